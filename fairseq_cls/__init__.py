@@ -1,0 +1,28 @@
+"""Cross-lingual summarization with fairseq.
+
+Importing this package is instant: torch and fairseq load only when something needs them.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairseq_cls.errors import UserError
+
+if TYPE_CHECKING:
+    from fairseq_cls.inference.summarizer import Summarizer
+
+__version__ = "0.1.0"
+__all__ = ["Summarizer", "UserError", "user_dir"]
+
+
+def user_dir() -> Path:
+    """The path to give fairseq's --user-dir."""
+    return Path(__file__).parent
+
+
+def __getattr__(name: str) -> "type[Summarizer]":
+    if name == "Summarizer":
+        from fairseq_cls.inference.summarizer import Summarizer
+
+        return Summarizer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,76 @@
+"""Arguments that several commands share."""
+
+import math
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from fairseq_cls.corpus.splits import Corpus
+from fairseq_cls.recipes.presets import PRESETS
+
+
+def whole_number(lowest: int, highest: float = math.inf) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not lowest <= int(text) <= highest:
+            allowed = f"{lowest} or more" if highest == math.inf else f"{lowest} to {highest}"
+            raise ArgumentTypeError(f"{text} is out of range: give {allowed}")
+        return int(text)
+
+    return number
+
+
+def language(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", text):
+        raise ArgumentTypeError(f"{text!r} is not a language code such as en or zh")
+    return text
+
+
+def add_seed(parser: ArgumentParser, text: str) -> None:
+    seed = whole_number(0, 2**31 - 1)
+    parser.add_argument("--seed", type=seed, default=1, metavar="N", help=f"{text} (default: 1)")
+
+
+def add_corpus_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "corpus",
+        "A FILE is JSON Lines with the columns doc_SRC, summary_SRC and summary_TGT, or the\n"
+        "prefix of line-aligned text files such as FILE.doc_zh. Either may be gzipped.",
+    ).add_argument
+    add("--source-lang", type=language, required=True, metavar="SRC", help="of the documents")
+    add("--target-lang", type=language, required=True, metavar="TGT", help="of the summaries")
+    add("--train", type=Path, required=True, metavar="FILE")
+    add("--valid", type=Path, metavar="FILE", help="default: 5%% of --train, at most 1,000 rows")
+    add("--test", type=Path, metavar="FILE")
+    add(
+        "--column",
+        type=_renaming,
+        action="append",
+        default=[],
+        metavar="COLUMN=HEADER",
+        help="read a column from another header, as in doc_zh=body; may be repeated",
+    )
+    add("--triples", type=whole_number(1), metavar="N", help="cross-lingual rows to train on")
+
+    add = parser.add_argument_group("size").add_argument
+    add("--preset", choices=PRESETS, default="tiny", help="default: tiny")
+    add("--vocab-size", type=whole_number(1), metavar="N", help="default: the preset's")
+    for side, text in (("source", "documents"), ("target", "summaries")):
+        add(
+            f"--max-{side}-length",
+            type=whole_number(2),
+            metavar="N",
+            help=f"truncate {text} to N pieces (default: the preset's, or the given model's)",
+        )
+
+
+def read_corpus(args: Namespace) -> Corpus:
+    files = {split: path for split in ("train", "valid", "test") if (path := getattr(args, split))}
+    return Corpus(args.source_lang, args.target_lang, files, dict(args.column))
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    column, _, header = text.partition("=")
+    if not header:
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=HEADER, as in doc_zh=body")
+    return column, header

@@ -1,0 +1,73 @@
+"""Turn raw text into data folders for fairseq-train.
+
+DATA is the student's data. DATA/teacher is the teacher's: every row with a source-language
+summary, in the same vocabulary.
+
+example:
+  fairseq-cls prepare --source-lang zh --target-lang en --train train.jsonl --out data
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_cls.cli.arguments import add_corpus_arguments, add_seed, read_corpus
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.presets import PRESETS
+from fairseq_cls.storage import check_destination, new_folder
+from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DATA", help="the data folder")
+    add("--overwrite", action="store_true", help="replace an earlier data folder")
+    add_corpus_arguments(parser)
+    add("--teacher", type=Path, metavar="MODEL", help="use this model's vocabulary")
+    add(
+        "--sentencepiece-model",
+        type=Path,
+        metavar="FILE",
+        help="use this tokenizer: alone, or with a stock checkpoint as --teacher",
+    )
+    add_seed(parser, "of --triples")
+
+
+def execute(args: Namespace) -> None:
+    if args.vocab_size and (given := args.teacher or args.sentencepiece_model):
+        raise UserError(f"The vocabulary is that of {given}. Leave out --vocab-size.")
+    corpus = read_corpus(args)
+    student = corpus.splits(corpus.target_summary, keep=args.triples, seed=args.seed)
+    has_teacher_rows = corpus.has(corpus.source_summary)
+    teacher = corpus.splits(corpus.source_summary) if has_teacher_rows else None
+
+    from fairseq_cls.data.folder import MANIFEST
+    from fairseq_cls.data.side import read_sentencepiece
+    from fairseq_cls.models.checkpoint import read_model
+    from fairseq_cls.recipes import preparation
+
+    check_destination(args.out, overwrite=args.overwrite, marker=MANIFEST)
+    corpus.log_counts()
+    preset = PRESETS[args.preset]
+    limits = preparation.Limits(args.max_source_length, args.max_target_length)
+    if args.teacher:
+        sides = limits.for_model(read_model(args.teacher).with_tokenizer(args.sentencepiece_model))
+    elif args.sentencepiece_model:
+        model = read_sentencepiece(args.sentencepiece_model)
+        sides = limits.for_vocabulary(Vocabulary.from_sentencepiece(model), preset)
+    else:
+        logger.info("Learning the vocabulary")
+        vocabulary = learn_vocabulary(corpus.training_text(), args.vocab_size or preset.vocab_size)
+        sides = limits.for_vocabulary(vocabulary, preset)
+
+    with new_folder(args.out) as draft:
+        logger.info("The student's data: %s training rows", f"{len(student['train']):,}")
+        preparation.write_data_folder(draft, student, preparation.student_roles(corpus), sides)
+        if teacher:
+            logger.info("The teacher's data: %s training rows", f"{len(teacher['train']):,}")
+            (draft / "teacher").mkdir()
+            roles = preparation.teacher_roles(corpus)
+            preparation.write_data_folder(draft / "teacher", teacher, roles, sides)
+    logger.info("Wrote %s", args.out)

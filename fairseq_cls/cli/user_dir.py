@@ -1,0 +1,17 @@
+"""Print the path to give fairseq's --user-dir.
+
+example:
+  fairseq-train DATA --user-dir "$(fairseq-cls user-dir)" --criterion sinkhorn_kd --teacher MODEL
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_cls import user_dir
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """It takes none."""
+
+
+def execute(args: Namespace) -> None:
+    print(user_dir())

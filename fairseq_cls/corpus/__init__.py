@@ -1,0 +1,1 @@
+"""The user's table of documents and summaries, with neither torch nor fairseq."""

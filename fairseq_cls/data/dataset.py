@@ -1,0 +1,165 @@
+"""Batches of documents and summaries for the student, and the same rows for the teacher."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq.data import BaseWrapperDataset, Dictionary, FairseqDataset
+from fairseq.data.data_utils import collate_tokens
+from fairseq.tasks.translation import load_langpair_dataset
+from torch import Tensor
+
+from fairseq_cls.compat import with_last_batch
+from fairseq_cls.data.folder import ROLE_PAIRS, STUDENT_ROLES, DataFolder
+from fairseq_cls.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_PAD, _EOS = Dictionary().pad(), Dictionary().eos()
+
+
+class Truncated(BaseWrapperDataset):
+    """Rows cut to `limit` tokens, which still end with the end-of-sentence mark."""
+
+    def __init__(self, dataset: FairseqDataset, limit: int) -> None:
+        super().__init__(dataset)
+        self.limit = limit
+        self.cut = int((np.asarray(dataset.sizes) > limit).sum())
+
+    def __getitem__(self, index: int) -> Tensor:
+        row: Tensor = self.dataset[index]
+        return row if len(row) <= self.limit else torch.cat([row[: self.limit - 1], row[-1:]])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.asarray(np.minimum(self.dataset.sizes, self.limit), dtype=np.int64)
+
+
+class SummaryDataset(FairseqDataset):
+    """Line-aligned streams by role. Only "document" is required."""
+
+    def __init__(self, streams: dict[str, Truncated], seed: int) -> None:
+        self.streams, self.seed = streams, seed
+        student = [streams[role].sizes for role in STUDENT_ROLES if role in streams]
+        self.sizes = np.stack(student, axis=1)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {"id": index, **{role: stream[index] for role, stream in self.streams.items()}}
+
+    def collater(self, samples: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        """Rows keep their order and are padded on the right, in every stream."""
+        if not samples:
+            return {}
+        rows = {role: [sample[role] for sample in samples] for role in self.streams}
+        summaries = rows.get("summary")
+        batch = {
+            "id": torch.tensor([sample["id"] for sample in samples]),
+            "nsentences": len(samples),
+            "ntokens": sum(map(len, summaries or rows["document"])),
+            "net_input": network_input(rows["document"], summaries),
+            "target": collate_tokens(summaries, _PAD) if summaries else None,
+        }
+        if "teacher_summary" in rows:
+            batch["teacher_input"] = network_input(
+                rows["teacher_document"], rows["teacher_summary"]
+            )
+        return batch
+
+    def size(self, index: int) -> tuple[int, ...]:
+        return tuple(self.sizes[index])
+
+    def num_tokens(self, index: int) -> int:
+        return int(self.sizes[index].max())
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        return np.asarray(self.sizes[indices].max(axis=1))
+
+    def ordered_indices(self) -> np.ndarray:
+        """By length. Ties break by the seed alone, so that a resumed run has the same batches."""
+        ties = np.random.default_rng(self.seed).permutation(len(self))
+        return np.lexsort((ties, *self.sizes.T[::-1])).astype(np.int64)
+
+    def filter_indices_by_size(
+        self, indices: np.ndarray, max_sizes: object
+    ) -> tuple[np.ndarray, list[int]]:
+        return indices, []  # already truncated
+
+    def batch_by_size(self, indices: np.ndarray, *args: Any, **kwargs: Any) -> list[np.ndarray]:
+        return with_last_batch(super().batch_by_size(indices, *args, **kwargs), indices)
+
+    @property
+    def supports_prefetch(self) -> bool:
+        return all(stream.supports_prefetch for stream in self.streams.values())
+
+    def prefetch(self, indices: Sequence[int]) -> None:
+        for stream in self.streams.values():
+            stream.prefetch(indices)
+
+
+def network_input(
+    documents: Sequence[Tensor], summaries: Sequence[Tensor] | None = None
+) -> dict[str, Tensor]:
+    net_input = {
+        "src_tokens": collate_tokens(documents, _PAD),
+        "src_lengths": torch.tensor([len(document) for document in documents]),
+    }
+    if summaries:
+        shifted = collate_tokens(summaries, _PAD, _EOS, move_eos_to_beginning=True)
+        net_input["prev_output_tokens"] = shifted
+    return net_input
+
+
+def load_streams(
+    folder: DataFolder, split: str, limits: dict[str, int], *, impl: str | None, combine: bool
+) -> dict[str, Truncated]:
+    """The streams of the roles in `limits`, each cut to its limit."""
+    streams = {}
+    for pair in ROLE_PAIRS:
+        if pair[0] in limits:
+            for role, rows in zip(
+                pair, _load_pair(folder, split, pair, impl, combine), strict=True
+            ):
+                if rows is not None:
+                    streams[role] = Truncated(rows, limits[role])
+    if len({len(stream) for stream in streams.values()}) > 1:
+        counts = ", ".join(
+            f"{folder.roles[role]} has {len(rows)}" for role, rows in streams.items()
+        )
+        raise UserError(
+            f"{folder.path}: the streams of {split} differ in their number of rows: {counts}. "
+            "Preprocess files with one line for each example."
+        )
+    for role, stream in streams.items():
+        if stream.cut:
+            message = "%s, %s: %d of %d rows are truncated to %d pieces"
+            logger.warning(message, split, role, stream.cut, len(stream), stream.limit)
+    return streams
+
+
+def _load_pair(
+    folder: DataFolder, split: str, roles: tuple[str, str], impl: str | None, combine: bool
+) -> tuple[FairseqDataset, FairseqDataset | None]:
+    source, target = (folder.roles[role] for role in roles)
+    dictionaries = [folder.side(role).dictionary for role in roles]
+    try:
+        pair = load_langpair_dataset(
+            str(folder.path), split, source, dictionaries[0], target, dictionaries[1],
+            combine=combine, dataset_impl=impl, upsample_primary=1, left_pad_source=False,
+            left_pad_target=False, max_source_positions=None, max_target_positions=None,
+        )  # fmt: skip
+    except FileNotFoundError:
+        raise UserError(
+            f"{folder.path} has no {split} split of {source}-{target}. "
+            "Prepare that split, or choose another."
+        ) from None
+    except AssertionError:
+        raise UserError(
+            f"{folder.path}: {source} and {target} differ in their number of {split} rows. "
+            "Preprocess files with one line for each example."
+        ) from None
+    return pair.src, pair.tgt

@@ -1,0 +1,92 @@
+"""One side of a model, document or summary, and the files that store it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fairseq.data import Dictionary
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.text.lines import join_lines
+from fairseq_cls.text.vocabulary import SPECIALS, Vocabulary
+
+
+@dataclass(frozen=True)
+class Side:
+    lang: str
+    vocabulary: Vocabulary
+    max_length: int
+    """In pieces, the end-of-sentence mark included."""
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        dictionary = Dictionary()
+        for symbol in self.vocabulary.symbols[len(SPECIALS) :]:
+            dictionary.add_symbol(symbol, overwrite=True)
+        return dictionary
+
+    def save(self, folder: Path, name: str) -> dict[str, Any]:
+        """Write the dictionary and the tokenizer, and return the entry that `load` takes."""
+        seen, lines = set(SPECIALS), []
+        for symbol in self.vocabulary.symbols[len(SPECIALS) :]:
+            lines.append(f"{symbol} 1" + (" #fairseq:overwrite" if symbol in seen else ""))
+            seen.add(symbol)
+        dictionary_path(folder, name).write_text(join_lines(lines), encoding="utf-8")
+        tokenizer = None
+        if self.vocabulary.sentencepiece_model is not None:
+            tokenizer = f"sentencepiece.{name}.model"
+            (folder / tokenizer).write_bytes(self.vocabulary.sentencepiece_model)
+        return {"lang": self.lang, "tokenizer": tokenizer, "max_length": self.max_length}
+
+    @classmethod
+    def load(cls, folder: Path, name: str, entry: Mapping[str, Any]) -> "Side":
+        model = read_sentencepiece(folder / entry["tokenizer"]) if entry["tokenizer"] else None
+        symbols = _read_symbols(dictionary_path(folder, name))
+        return cls(entry["lang"], Vocabulary(symbols, model), entry["max_length"])
+
+    @classmethod
+    def load_stock(cls, folder: Path, name: str, max_length: int = 1024) -> "Side":
+        """From a dictionary alone, as fairseq-preprocess leaves it."""
+        lang = name.removeprefix("doc_").removeprefix("summary_")
+        return cls.load(folder, name, {"lang": lang, "tokenizer": None, "max_length": max_length})
+
+    def to_state(self) -> dict[str, Any]:
+        """Plain values for a checkpoint."""
+        return {
+            "lang": self.lang,
+            "symbols": "\n".join(self.vocabulary.symbols),
+            "sentencepiece_model": self.vocabulary.sentencepiece_model,
+            "max_length": self.max_length,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Side":
+        vocabulary = Vocabulary(tuple(state["symbols"].split("\n")), state["sentencepiece_model"])
+        return cls(state["lang"], vocabulary, state["max_length"])
+
+
+def dictionary_path(folder: Path, name: str) -> Path:
+    return folder / f"dict.{name}.txt"
+
+
+def read_sentencepiece(path: Path) -> bytes:
+    try:
+        model = path.read_bytes()
+        if Vocabulary.from_sentencepiece(model).symbols != SPECIALS:
+            return model
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except RuntimeError:
+        pass
+    raise UserError(f"{path} is not a sentencepiece model. Give the .model file.")
+
+
+def _read_symbols(path: Path) -> tuple[str, ...]:
+    if not path.is_file():
+        raise UserError(f"The dictionary {path} is missing. Copy the whole folder again.")
+    try:
+        return tuple(Dictionary.load(str(path)).symbols)
+    except Exception as error:  # fairseq raises a bare Exception for a wrong encoding
+        raise UserError(f"{path} is not a fairseq dictionary: {error}") from None

@@ -1,0 +1,111 @@
+"""Reading fairseq checkpoints, ours and stock ones, and what ours add to the stock format."""
+
+import pickle
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from fairseq.models import ARCH_MODEL_REGISTRY
+from fairseq.models.transformer import TransformerModel, base_architecture
+
+from fairseq_cls.compat import allow_checkpoint_arguments
+from fairseq_cls.data.folder import DataFolder
+from fairseq_cls.data.side import Side, dictionary_path
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.folder import read_model_folder
+from fairseq_cls.models.teacher_student import TeacherStudentModel, set_defaults
+from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.storage import Format
+
+_FORMAT = Format("fairseq-cls checkpoint", version=1)
+# These say how a network was started or trained, not what it is.
+_NOT_NETWORK = ("embed_path", "layers_to_keep", "activations", "min_params_to_wrap")
+
+
+def task_state(source: Side, target: Side) -> dict[str, Any]:
+    """Stored in every checkpoint, so that it can be checked and exported without its data."""
+    return _FORMAT.stamp({"source": source.to_state(), "target": target.to_state()})
+
+
+def is_transformer(arch: str | None) -> bool:
+    return ARCH_MODEL_REGISTRY.get(arch) in (TransformerModel, TeacherStudentModel)
+
+
+def read_model(path: Path) -> TrainedModel:
+    """From a model folder or a checkpoint."""
+    return read_model_folder(path) if path.is_dir() else read_checkpoint(path)
+
+
+def read_checkpoint(path: Path) -> TrainedModel:
+    state = _load(path)
+    stored = state["cfg"].model
+    args = stored if isinstance(stored, Namespace) else Namespace(**(stored or {}))
+    arch = getattr(args, "arch", None) or getattr(args, "_name", None)
+    if not is_transformer(arch):
+        raise UserError(f"{path} is a {arch} model. Give a checkpoint of a Transformer.")
+    model = TrainedModel(path, _network(args), state["model"], sides=None)
+    if "format" in (state.get("task_state") or {}):
+        ours = _FORMAT.check(state["task_state"], path)
+        return replace(
+            model, sides=(Side.from_state(ours["source"]), Side.from_state(ours["target"]))
+        )
+    return _with_stock_sides(model, state["cfg"].task)
+
+
+def _load(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. Give a checkpoint or a model folder.")
+    allow_checkpoint_arguments()
+    try:
+        state: dict[str, Any] = load_checkpoint_to_cpu(str(path))
+        if state.get("cfg") is not None:
+            return state
+    except pickle.UnpicklingError as error:
+        if "Unsupported global" in str(error):
+            raise UserError(
+                f"{path} holds Python objects that could run code, so it is not loaded. "
+                "Give a checkpoint saved by fairseq 0.12."
+            ) from None
+    except PermissionError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    except Exception:  # torch and fairseq raise many kinds for a file of another sort
+        pass
+    raise UserError(f"{path} is not a whole fairseq checkpoint. Check the path, or copy it again.")
+
+
+def _network(args: Namespace) -> dict[str, Any]:
+    base_architecture(args)
+    set_defaults(args, {"max_source_positions": 1024, "max_target_positions": 1024})
+    parser = ArgumentParser(add_help=False)
+    TransformerModel.add_args(parser)
+    names = [name for name in vars(parser.parse_args([])) if not name.endswith(_NOT_NETWORK)]
+    network = {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+    if args.decoder_output_dim == args.decoder_embed_dim:
+        del network["decoder_output_dim"]  # so that it follows a student that changes the width
+    return network
+
+
+def _with_stock_sides(model: TrainedModel, task: Any) -> TrainedModel:
+    """A stock checkpoint holds no dictionary: look beside it, then in the data that it names."""
+    names = [getattr(task, key, None) for key in ("source_lang", "target_lang")]
+    beside = model.path.parent
+    if None in names and len(found := list(beside.glob("dict.*.txt"))) == 1:
+        names = [found[0].name.split(".")[1]] * 2
+    if None not in names and all(dictionary_path(beside, str(name)).is_file() for name in names):
+        sides = [Side.load_stock(beside, str(name)) for name in names]
+        paths = [dictionary_path(beside, str(name)) for name in names]
+    else:
+        try:
+            data = DataFolder.open(Path(str(getattr(task, "data", "")).split(":")[0]), *names)
+        except UserError:
+            return model
+        sides = [data.side("document"), data.side("summary")]
+        paths = [data.dictionary_path("document"), data.dictionary_path("summary")]
+    for index, positions in enumerate(("max_source_positions", "max_target_positions")):
+        side = sides[index]
+        if mismatch := model.dictionary_mismatch(index, side.vocabulary, paths[index]):
+            raise UserError(f"{mismatch}. Put the original dictionaries beside the checkpoint.")
+        sides[index] = replace(side, max_length=min(side.max_length, model.network[positions]))
+    return replace(model, sides=(sides[0], sides[1]))

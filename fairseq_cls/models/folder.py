@@ -1,0 +1,60 @@
+"""A model folder: weights, dictionaries, tokenizers and a config. No pickle, no outside path."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from fairseq_cls.data.side import Side, dictionary_path
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.trained import Decoding, TrainedModel
+from fairseq_cls.storage import Format
+
+CONFIG = "config.json"
+_WEIGHTS = "model.safetensors"
+_FORMAT = Format("fairseq-cls model folder", version=1)
+_SIDES = ("source", "target")
+
+
+def write_model_folder(model: TrainedModel, folder: Path) -> None:
+    source, target = model.text_sides()
+    weights = model.build(source.dictionary, target.dictionary).state_dict()
+    first_names: dict[int, str] = {}
+    stored_as = {name: first_names.setdefault(w.data_ptr(), name) for name, w in weights.items()}
+    (folder / _WEIGHTS).write_bytes(save({name: weights[name] for name in first_names.values()}))
+    config = {
+        "source": source.save(folder, "source"),
+        "target": target.save(folder, "target"),
+        "decoding": asdict(model.decoding),
+        "network": model.network,
+        "tied_weights": {name: first for name, first in stored_as.items() if name != first},
+    }
+    _FORMAT.write(folder / CONFIG, config)
+
+
+def read_model_folder(folder: Path) -> TrainedModel:
+    if not (folder / CONFIG).is_file():
+        if (folder / "model" / CONFIG).is_file():
+            fix = f"Use {folder / 'model'}."
+        elif folder.is_file():
+            fix = f"If it is a checkpoint, make one with: fairseq-cls export {folder} --out MODEL"
+        else:
+            fix = "Give a folder made by fairseq-cls export, or a run's RECIPE/model."
+        raise UserError(f"{folder} is not a model folder. {fix}")
+    config = _FORMAT.read(folder / CONFIG)
+    try:
+        weights = load_file(folder / _WEIGHTS)
+        weights |= {name: weights[first] for name, first in config["tied_weights"].items()}
+        source, target = (Side.load(folder, name, config[name]) for name in _SIDES)
+        decoding = Decoding(**config["decoding"])
+        model = TrainedModel(folder, config["network"], weights, (source, target), decoding)
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"{folder / _WEIGHTS} cannot be read ({error}). Copy it again.") from None
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{folder / CONFIG} is damaged ({error}). Restore it.") from None
+    for index, side in enumerate((source, target)):
+        path = dictionary_path(folder, _SIDES[index])
+        if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):
+            raise UserError(f"{mismatch}. Restore the dictionary.")
+    return model

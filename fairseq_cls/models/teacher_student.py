@@ -1,0 +1,103 @@
+"""The student network, which carries a frozen teacher while it trains."""
+
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from fairseq.models import register_model, register_model_architecture
+from fairseq.models.transformer import TransformerModel
+from torch import Tensor
+
+MODEL_NAME = "teacher_student"
+
+# Width, feed-forward width, layers, heads and dropout; the encoder and the decoder are alike.
+_SIZES = {
+    "tiny": (128, 256, 2, 4, 0.1),
+    "small": (256, 1024, 3, 4, 0.2),
+    "base": (512, 2048, 6, 8, 0.3),
+}
+
+
+class TeacherOutput(NamedTuple):
+    states: Tensor
+    """(B, T, D) the decoder's output, after its final layer norm."""
+    mask: Tensor
+    """(B, T) True on real tokens."""
+
+
+@register_model(MODEL_NAME)
+class TeacherStudentModel(TransformerModel):
+    """A stock Transformer in its parameters and checkpoints.
+
+    The teacher is no submodule: fairseq would save it, optimise it and put it in train mode.
+    """
+
+    teacher: "TeacherStudentModel | None" = None
+
+    @classmethod
+    def hub_models(cls) -> dict[str, str]:
+        return {}
+
+    @classmethod
+    def build_model(cls, args: Namespace, task: Any) -> "TeacherStudentModel":
+        joint = task.source_dictionary == task.target_dictionary
+        args.share_all_embeddings = joint and getattr(args, "share_all_embeddings", True)
+        model: TeacherStudentModel = super().build_model(args, task)
+        return model
+
+    def attach_teacher(self, teacher: "TeacherStudentModel") -> None:
+        like = next(self.parameters())
+        frozen = teacher.requires_grad_(False).eval().to(like.device, like.dtype)
+        object.__setattr__(self, "teacher", frozen)
+
+    def forward(
+        self, *args: Any, features_only: bool = False, **kwargs: Any
+    ) -> tuple[Tensor, dict[str, Any]]:
+        """As the stock Transformer, with the decoder's output under "states" as well."""
+        states, extra = super().forward(*args, features_only=True, **kwargs)
+        return states if features_only else self.output_layer(states), {**extra, "states": states}
+
+    @torch.no_grad()
+    def run_teacher(self, teacher_input: Mapping[str, Tensor]) -> TeacherOutput:
+        """The teacher, forced to write its own gold summaries. Rows without one are masked."""
+        assert self.teacher is not None, "the task attaches the teacher"
+        states, _ = self.teacher(**teacher_input, features_only=True, return_all_hiddens=False)
+        real = teacher_input["prev_output_tokens"].ne(self.teacher.decoder.padding_idx)
+        return TeacherOutput(states, real & (real.sum(dim=1, keepdim=True) > 1))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Any:
+        # Every change of device or precision passes through here.
+        if self.teacher is not None:
+            self.teacher._apply(fn, *args, **kwargs)
+        return super()._apply(fn, *args, **kwargs)
+
+
+def set_defaults(args: Namespace, settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        if getattr(args, name, None) is None:
+            setattr(args, name, value)
+
+
+@register_model_architecture(MODEL_NAME, MODEL_NAME)
+def _inherited_architecture(args: Namespace) -> None:
+    """Sets nothing: the task copies the shape of the starting point or the teacher."""
+
+
+def _register_size(name: str, width: int, ffn: int, layers: int, heads: int, drop: float) -> None:
+    stack = {
+        "embed_dim": width,
+        "ffn_embed_dim": ffn,
+        "layers": layers,
+        "attention_heads": heads,
+        "normalize_before": True,
+    }
+    settings = {f"{part}_{key}": stack[key] for part in ("encoder", "decoder") for key in stack}
+
+    @register_model_architecture(MODEL_NAME, f"{MODEL_NAME}_{name}")
+    def architecture(args: Namespace) -> None:
+        set_defaults(args, {**settings, "dropout": drop})
+
+
+for _name, _size in _SIZES.items():
+    _register_size(_name, *_size)

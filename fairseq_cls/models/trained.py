@@ -1,0 +1,116 @@
+"""A trained model in memory, whether it came from a checkpoint or from a model folder."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from fairseq.data import Dictionary
+from torch import Tensor
+
+from fairseq_cls.data.side import Side, read_sentencepiece
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Beam search settings. Lengths count pieces."""
+
+    beam: int = 5
+    min_length: int = 1
+    max_length: int | None = None
+    """None for the longest summary that the model was trained on."""
+    length_penalty: float = 1.0
+    no_repeat_ngram: int = 3
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    path: Path
+    network: Mapping[str, Any]
+    """The settings that rebuild the network, named as fairseq's Transformer names them."""
+    weights: Mapping[str, Tensor]
+    sides: tuple[Side, Side] | None
+    """Document and summary. None for a stock checkpoint that has lost its dictionaries."""
+    decoding: Decoding = Decoding()
+
+    @property
+    def width(self) -> int:
+        return int(self.network.get("decoder_output_dim", self.network["decoder_embed_dim"]))
+
+    @property
+    def dictionary_sizes(self) -> tuple[int, int]:
+        names = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
+        return len(self.weights[names[0]]), len(self.weights[names[1]])
+
+    def build(self, source: Dictionary, target: Dictionary) -> TeacherStudentModel:
+        task = SimpleNamespace(source_dictionary=source, target_dictionary=target)
+        model = TeacherStudentModel.build_model(Namespace(**self.network), task)
+        if mismatch := self.weight_mismatch(model):
+            raise UserError(f"{self.path} does not fit its own settings: {mismatch}. Restore it.")
+        model.load_state_dict(dict(self.weights))
+        return model
+
+    def dictionary_mismatch(self, index: int, vocabulary: Vocabulary, name: object) -> str | None:
+        """How `vocabulary` differs from that of the document (0) or the summary (1), if it does."""
+        size = self.dictionary_sizes[index]
+        if len(vocabulary.symbols) != size:
+            return (
+                f"{name} has {len(vocabulary.symbols)} entries, "
+                f"but {self.path} was trained with {size}"
+            )
+        own = self.sides[index].vocabulary.symbols if self.sides else vocabulary.symbols
+        for position, (theirs, ours) in enumerate(zip(vocabulary.symbols, own, strict=True)):
+            if theirs != ours:
+                return (
+                    f"{name} is not the dictionary that {self.path} was trained with: both have "
+                    f"{size} entries, but entry {position} is {theirs!r} and not {ours!r}"
+                )
+        return None
+
+    def weight_mismatch(self, model: TeacherStudentModel) -> str | None:
+        """Why `model` cannot take these weights, if it cannot."""
+        weights = dict(self.weights)
+        model.upgrade_state_dict(weights)
+        ours = {name: tuple(weight.shape) for name, weight in weights.items()}
+        theirs = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
+        # Old checkpoints hold the sinusoidal tables, which loading ignores.
+        for name in sorted(ours.keys() | theirs.keys()):
+            ignored = name.endswith(("embed_positions._float_tensor", "embed_positions.weights"))
+            if ours.get(name) != theirs.get(name) and not ignored:
+                return (
+                    f"{name} is {ours.get(name, 'absent')} there, {theirs.get(name, 'absent')} here"
+                )
+        return None
+
+    def with_tokenizer(self, sentencepiece_model: Path | None) -> "TrainedModel":
+        """Supply the tokenizer that a model trained on a stock data folder lacks."""
+        if sentencepiece_model is None or self.sides is None:
+            return self
+        if self.sides[0].vocabulary.sentencepiece_model is not None:
+            raise UserError(f"{self.path} has its own tokenizer. Leave out --sentencepiece-model.")
+        model = read_sentencepiece(sentencepiece_model)
+        source, target = (
+            replace(side, vocabulary=Vocabulary(side.vocabulary.symbols, model))
+            for side in self.sides
+        )
+        return replace(self, sides=(source, target))
+
+    def text_sides(self) -> tuple[Side, Side]:
+        """Both sides, which must be ready for raw text."""
+        if self.sides is None:
+            raise UserError(
+                f"{self.path} is a stock checkpoint, and its dictionaries were not found. "
+                "Copy its data folder's dict.*.txt files into the checkpoint's folder."
+            )
+        for side in self.sides:
+            if side.vocabulary.sentencepiece_model is None and side.vocabulary.has_word_starts:
+                raise UserError(
+                    f"{self.path} was trained on sentencepiece pieces, but holds no tokenizer. "
+                    "Give that to fairseq-cls export or prepare with --sentencepiece-model FILE."
+                )
+        return self.sides

@@ -1,0 +1,1 @@
+"""Methods as short lists of steps, which run stock fairseq commands."""

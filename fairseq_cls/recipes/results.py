@@ -1,0 +1,57 @@
+"""RUN/results.json: each recipe's scores."""
+
+import random
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from fairseq_cls.corpus.table import Row
+from fairseq_cls.scoring.scorer import Scorer, as_json, mean_scores
+from fairseq_cls.storage import Format
+
+_FORMAT = Format("fairseq-cls run", version=1)
+_RESULTS = "results.json"
+_EXAMPLES = 3
+_SHUFFLES = 5
+
+
+def read_results(run: Path) -> dict[str, Any]:
+    """By recipe."""
+    return dict(_FORMAT.read(run / _RESULTS)["recipes"]) if (run / _RESULTS).exists() else {}
+
+
+def write_results(run: Path, recipes: Mapping[str, Any]) -> None:
+    _FORMAT.write(run / _RESULTS, {"recipes": recipes})
+
+
+def score_split(
+    summaries: Sequence[str], rows: Sequence[Row], document: str, reference: str
+) -> dict[str, Any]:
+    """Scores of the rows that have a reference, taken as written and never through a vocabulary."""
+    scored = [
+        {"document": row.cells[document], "reference": row.cells[reference], "summary": summary}
+        for row, summary in zip(rows, summaries, strict=True)
+        if row.has(reference)
+    ]
+    scorer = Scorer(reference.removeprefix("summary_"))
+    scores = mean_scores([scorer.score(row["summary"], [row["reference"]]) for row in scored])
+    return {
+        "rows": len(scored),
+        **as_json(scores),
+        "signature": scorer.signature,
+        "rouge1_by_chance": _rouge1_by_chance(scorer, scored),
+        "examples": scored[:_EXAMPLES],
+    }
+
+
+def _rouge1_by_chance(scorer: Scorer, rows: Sequence[Mapping[str, str]]) -> float | None:
+    """F against other rows' references. A model that ignores the document scores no higher."""
+    if len(rows) < 2:
+        return None
+    scores = []
+    for seed in range(_SHUFFLES):
+        ring = random.Random(seed).sample(rows, len(rows))
+        for row, other in zip(ring, [*ring[1:], ring[0]], strict=True):
+            scores.append(scorer.score(row["summary"], [other["reference"]])["rouge1"].f)
+    return fmean(scores)

@@ -1,0 +1,105 @@
+"""Steps of a run: planned first, then each built once in a folder named after what made it."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.storage import Format
+
+logger = logging.getLogger(__name__)
+
+_FORMAT = Format("fairseq-cls step", version=1)
+
+
+@dataclass(frozen=True)
+class _Step:
+    title: str
+    settings: Mapping[str, Any]
+    build: Callable[[Path], None]
+    resumes: bool
+    early: bool
+
+
+class Plan:
+    def __init__(self, run: Path) -> None:
+        self._root = run / "steps"
+        self._steps: dict[Path, _Step] = {}
+
+    def add(
+        self,
+        name: str,
+        title: str,
+        settings: Mapping[str, Any],
+        build: Callable[[Path], None],
+        *,
+        resumes: bool = False,
+        early: bool = False,
+    ) -> Path:
+        """Plan a step, and return the folder that will hold its result.
+
+        Args:
+            settings: all that the result depends on, the names of input folders included. Other
+                settings give another folder, so no result is wrongly reused or overwritten.
+            build: fills the folder that it is given.
+            resumes: whether `build` can carry on in the folder of an interrupted attempt.
+            early: run before the others, so that bad data is refused before any training.
+        """
+        key = fingerprint([json.dumps(settings, sort_keys=True)])
+        folder = self._root / f"{name}-{key[:10]}"
+        self._steps.setdefault(folder, _Step(title, settings, build, resumes, early))
+        return folder
+
+    def carry_out(self) -> None:
+        steps = sorted(self._steps.items(), key=lambda item: not item[1].early)
+        for number, (folder, step) in enumerate(steps, 1):
+            done = folder.exists()
+            logger.info("[%d/%d] %s%s", number, len(steps), step.title, ": done before" * done)
+            if done:
+                continue
+            draft = folder.with_name(f"{folder.name}.partial")
+            if not step.resumes:
+                shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True, exist_ok=True)
+            start = time.monotonic()
+            step.build(draft)
+            seconds = round(time.monotonic() - start, 1)
+            _FORMAT.write(draft / "step.json", {"settings": step.settings, "seconds": seconds})
+            draft.rename(folder)
+
+
+@contextmanager
+def exclusive(run: Path) -> Iterator[None]:
+    run.mkdir(parents=True, exist_ok=True)
+    with (run / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"Another run is using {run}. Wait for it, or change --out.") from None
+        except OSError as error:  # some cluster file systems are mounted without locks
+            logger.warning("%s cannot be locked (%s): start one run in it at a time.", run, error)
+        yield
+
+
+def fingerprint(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode() + b"\0")
+    return digest.hexdigest()
+
+
+def fingerprint_files(path: Path) -> str:
+    """Of one file, or of the files in a folder."""
+    digests = []
+    for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
+        with file.open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return fingerprint(digests)

@@ -1,0 +1,62 @@
+"""A run's scores and a few of its summaries, as plain text."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.recipes.results import read_results
+
+_METRICS = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
+_LONGEST_DOCUMENT = 120
+
+
+def describe_run(run: Path, recipes: Sequence[str], program: str) -> str:
+    everything = read_results(run)
+    results = {name: everything[name] for name in recipes}
+    split = "test" if "test" in results[recipes[0]] else "valid"
+    example = results[recipes[-1]][split]["examples"][0]["document"]
+    document = example[:_LONGEST_DOCUMENT]
+    model = run / recipes[-1] / "model"
+    command = f"echo {shlex.quote(document)} | {shlex.join([program, 'summarize', str(model)])}"
+    return "\n\n".join(
+        [_score_table(results), *_examples(results, split), f"Try next:\n  {command}"]
+    )
+
+
+def _score_table(results: Mapping[str, Any]) -> str:
+    table = [["recipe", "writes", "split", "rows", *_METRICS.values(), "by chance"]]
+    for split in ("valid", "test"):
+        for name, result in results.items():
+            if scores := result.get(split):
+                shares = [*(scores[metric]["f"] for metric in _METRICS), scores["rouge1_by_chance"]]
+                cells = ["-" if share is None else f"{100 * share:.2f}" for share in shares]
+                table.append([name, result["summary"], split, str(scores["rows"]), *cells])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join(
+            f"{cell:{align}{width}}"
+            for cell, align, width in zip(row, "<<<>>>>>", widths, strict=True)
+        )
+        for row in table
+    ]
+    return "\n".join(
+        [*lines, 'Scores are F1. "By chance" is ROUGE-1 against other rows\' references.']
+    )
+
+
+def _examples(results: Mapping[str, Any], split: str) -> list[str]:
+    by_document: dict[str, dict[str, str]] = {}
+    for name, result in results.items():
+        for example in result[split]["examples"]:
+            text = example["document"]
+            shown = text[:_LONGEST_DOCUMENT] + "..." * (len(text) > _LONGEST_DOCUMENT)
+            lines = by_document.setdefault(text, {"document": shown})
+            lines[f"reference ({result['summary'].removeprefix('summary_')})"] = example[
+                "reference"
+            ]
+            lines[name] = example["summary"]
+    return [
+        "\n".join(f"{label:<15} {text}" for label, text in lines.items())
+        for lines in by_document.values()
+    ]

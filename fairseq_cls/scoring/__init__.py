@@ -1,0 +1,1 @@
+"""ROUGE, with neither torch nor fairseq."""

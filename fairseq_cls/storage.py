@@ -1,0 +1,85 @@
+"""How results reach the disk: whole or not at all, and under a versioned description."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.errors import UserError
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of stored thing, and the newest version of it that this release writes."""
+
+    name: str
+    version: int
+
+    def stamp(self, content: Mapping[str, Any]) -> dict[str, Any]:
+        return {"format": self.name, "version": self.version, **content}
+
+    def check(self, content: Any, origin: Path | str) -> dict[str, Any]:
+        if not isinstance(content, dict) or content.get("format") != self.name:
+            raise UserError(f"{origin} does not describe a {self.name}. Check the path.")
+        if content.get("version") not in range(1, self.version + 1):
+            raise UserError(
+                f"{origin} has format version {content.get('version')}, and this release reads "
+                f"versions up to {self.version}. Upgrade fairseq-cls."
+            )
+        return content
+
+    def write(self, path: Path, content: Mapping[str, Any]) -> None:
+        write_text(path, json.dumps(self.stamp(content), indent=2, ensure_ascii=False) + "\n")
+
+    def read(self, path: Path) -> dict[str, Any]:
+        try:
+            return self.check(json.loads(path.read_bytes()), path)
+        except ValueError as error:
+            raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.write_text(text, encoding="utf-8", newline="\n")  # such as /dev/stdout
+        return
+    draft = _draft_of(path)
+    try:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_destination(folder: Path, *, overwrite: bool, marker: str) -> None:
+    """Refuse a folder with files in it, unless asked to overwrite and `marker` shows it is ours."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / marker).is_file():
+        raise UserError(f"{folder} exists and was not made by this command. Choose another --out.")
+    if not overwrite:
+        raise UserError(
+            f"{folder} exists. Pass --overwrite to replace it, or choose another --out."
+        )
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty draft, which replaces `folder` only if the block succeeds."""
+    folder = folder.resolve()
+    draft = _draft_of(folder)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if folder.exists():
+            shutil.rmtree(folder)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")

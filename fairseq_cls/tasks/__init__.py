@@ -1,0 +1,11 @@
+"""The plugin's entry point: importing this registers everything with fairseq.
+
+fairseq does that for --user-dir, unless `fairseq_cls` was imported earlier. A program that
+drives fairseq itself should therefore `import fairseq_cls.tasks`.
+"""
+
+from fairseq_cls.compat import allow_checkpoint_arguments
+from fairseq_cls.tasks import command_line
+
+allow_checkpoint_arguments()
+command_line.install()

@@ -1,0 +1,121 @@
+"""Working defaults and short errors for fairseq's own commands, when they use our task."""
+
+import functools
+import logging
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from fairseq import options
+
+from fairseq_cls.criterions import TEACHING_CRITERIA
+from fairseq_cls.data.folder import MANIFEST, DataFolder, has_split
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.checkpoint import is_transformer
+from fairseq_cls.models.teacher_student import MODEL_NAME
+from fairseq_cls.tasks.summarization import TASK_NAME
+from fairseq_cls.tasks.validation import ROUGE_METRICS
+
+logger = logging.getLogger(__name__)
+
+_TRAINING_DEFAULTS = {
+    "arch": MODEL_NAME,
+    "optimizer": "adam",
+    "adam_betas": "(0.9, 0.98)",
+    "lr": [5e-4],
+    "lr_scheduler": "inverse_sqrt",
+    "warmup_updates": 200,
+    "clip_norm": 1.0,
+    "keep_last_epochs": 1,
+}
+_DEFAULT_MAX_TOKENS = 4096
+_DEFAULT_STOP = {"max_epoch": 30, "patience": 5}
+
+
+def install() -> None:
+    options.parse_args_and_arch = _with_our_defaults(options.parse_args_and_arch)
+    sys.excepthook = functools.partial(_show_exception, sys.excepthook)
+
+
+def _show_exception(
+    otherwise: Callable[..., Any],
+    kind: type[BaseException],
+    error: BaseException,
+    traceback: TracebackType | None,
+) -> None:
+    if isinstance(error, UserError):
+        print(f"error: {error}", file=sys.stderr)
+    else:
+        otherwise(kind, error, traceback)
+
+
+def _with_our_defaults(parse: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(parse)
+    def parse_args_and_arch(
+        parser: ArgumentParser,
+        input_args: list[str] | None = None,
+        parse_known: bool = False,
+        suppress_defaults: bool = False,
+        modify_parser: Callable[[ArgumentParser], None] | None = None,
+    ) -> Any:
+        peek = ArgumentParser(add_help=False, allow_abbrev=False)
+        peek.add_argument("--criterion", nargs="?")
+        peek.add_argument("--task", nargs="?")
+        asked, _ = peek.parse_known_args(input_args)
+        teaches = asked.criterion in TEACHING_CRITERIA
+        if suppress_defaults or not (teaches or asked.task == TASK_NAME):
+            return parse(parser, input_args, parse_known, suppress_defaults, modify_parser)
+        if asked.task not in (None, TASK_NAME):
+            raise UserError(
+                f"--criterion {asked.criterion} needs --task {TASK_NAME}, or no --task."
+            )
+        trains = parser.get_default("max_update") is not None
+        generates = parser.get_default("beam") is not None
+
+        def set_our_defaults(parser: ArgumentParser) -> None:
+            parser.set_defaults(task=TASK_NAME)
+            if trains:
+                parser.set_defaults(**_TRAINING_DEFAULTS)
+            if generates:
+                parser.set_defaults(gen_subset=None, max_len_b=None)
+            if modify_parser is not None:
+                modify_parser(parser)
+
+        parsed = parse(parser, input_args, parse_known, False, set_our_defaults)
+        args = parsed[0] if parse_known else parsed
+        if trains:
+            _complete_training(args)
+        if generates:
+            _complete_generation(args)
+        return parsed
+
+    return parse_args_and_arch
+
+
+def _complete_training(args: Namespace) -> None:
+    if not is_transformer(args.arch):
+        raise UserError(f"--arch {args.arch} is not a Transformer. Try --arch {MODEL_NAME}_base.")
+    if not args.arch.startswith(MODEL_NAME):
+        args.arch = MODEL_NAME  # the stock architecture has already set its sizes
+    if args.max_tokens is None and args.batch_size is None:
+        args.max_tokens = _DEFAULT_MAX_TOKENS
+        args.max_tokens_valid = args.max_tokens_valid or _DEFAULT_MAX_TOKENS
+    if not (args.max_update or args.max_epoch or args.stop_time_hours or args.patience > 0):
+        vars(args).update(_DEFAULT_STOP)
+        logger.info("No stopping rule was given, so these apply: %s", _DEFAULT_STOP)
+    if args.best_checkpoint_metric in ROUGE_METRICS:
+        args.eval_rouge = args.maximize_best_checkpoint_metric = True
+
+
+def _complete_generation(args: Namespace) -> None:
+    path = Path(args.data)
+    if args.gen_subset is None:
+        args.gen_subset = "test" if has_split(path, "test") else "valid"
+    if args.max_len_b is None:
+        args.max_len_b = 200  # fairseq's own, which would cut long summaries short
+        if (path / MANIFEST).exists():
+            folder = DataFolder.open(path, args.source_lang, args.target_lang)
+            args.max_len_b = max(folder.side("summary").max_length - 1, args.min_len)

@@ -1,0 +1,225 @@
+"""The task: a data folder's streams by role, a student, its starting point and its teacher."""
+
+import logging
+from argparse import Namespace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Optional
+
+from fairseq.data import Dictionary
+from fairseq.dataclass import FairseqDataclass
+from fairseq.tasks import FairseqTask, register_task
+from fairseq.utils import split_paths
+from omegaconf import II
+from torch import Tensor
+
+from fairseq_cls.criterions import TEACHING_CRITERIA
+from fairseq_cls.data.dataset import SummaryDataset, load_streams
+from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
+from fairseq_cls.data.side import Side
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.checkpoint import read_model, task_state
+from fairseq_cls.models.teacher_student import MODEL_NAME, TeacherStudentModel, set_defaults
+from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
+
+logger = logging.getLogger(__name__)
+
+TASK_NAME = "cross_lingual_summarization"
+SCRATCH = "scratch"
+_POSITIONS = ("max_source_positions", "max_target_positions")
+
+
+def _option(text: str, default: Any = None, **metadata: str) -> Any:
+    return field(default=default, metadata={"help": text, **metadata})
+
+
+@dataclass
+class SummarizationConfig(FairseqDataclass):
+    data: Optional[str] = _option("a folder from fairseq-cls prepare or fairseq-preprocess")
+    source_lang: Optional[str] = _option("the stream of documents", argparse_alias="-s")
+    target_lang: Optional[str] = _option("the stream of summaries", argparse_alias="-t")
+    teacher_lang: Optional[str] = _option("the stream of the teacher's summaries")
+    teacher: Optional[str] = _option("the teacher: a checkpoint or a model folder")
+    start_from: Optional[str] = _option(
+        f"the first weights: a checkpoint, a model folder or '{SCRATCH}' (default: the teacher's)"
+    )
+    max_source_positions: Optional[int] = _option("truncate documents to this many pieces")
+    max_target_positions: Optional[int] = _option("truncate summaries to this many pieces")
+    eval_rouge: bool = _option("report ROUGE at each validation", default=False)
+    eval_rouge_beam: int = _option("the beam for --eval-rouge", default=1)
+
+    seed: int = II("common.seed")
+    dataset_impl: Optional[str] = II("dataset.dataset_impl")
+    train_subset: str = II("dataset.train_subset")
+    max_tokens: Optional[int] = II("dataset.max_tokens")
+    max_tokens_valid: Optional[int] = II("dataset.max_tokens_valid")
+    save_dir: str = II("checkpoint.save_dir")
+    restore_file: str = II("checkpoint.restore_file")
+    finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
+    path: Optional[str] = II("common_eval.path")
+
+
+@register_task(TASK_NAME, dataclass=SummarizationConfig)
+class SummarizationTask(FairseqTask):
+    cfg: SummarizationConfig
+
+    def __init__(self, cfg: SummarizationConfig) -> None:
+        super().__init__(cfg)
+        self.folder = DataFolder.open(
+            Path(str(cfg.data)), cfg.source_lang, cfg.target_lang, cfg.teacher_lang
+        )
+        self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
+        for role, option in zip(STUDENT_ROLES, _POSITIONS, strict=True):
+            self._limits[role] = getattr(cfg, option) or self.folder.side(role).max_length
+        for path in split_paths(cfg.path) if cfg.path else []:
+            self._check_dictionaries(read_model(Path(path)), STUDENT_ROLES)
+
+    @classmethod
+    def setup_task(cls, cfg: SummarizationConfig, **_: Any) -> "SummarizationTask":
+        return cls(cfg)
+
+    @property
+    def source_dictionary(self) -> Dictionary:
+        return self.folder.side("document").dictionary
+
+    @property
+    def target_dictionary(self) -> Dictionary:
+        return self.folder.side("summary").dictionary
+
+    def has_sharded_data(self, split: str) -> bool:
+        return False
+
+    def max_positions(self) -> tuple[int, int]:
+        return self._limits["document"], self._limits["summary"]
+
+    def load_dataset(self, split: str, combine: bool = False, **_: Any) -> None:
+        cfg = self.cfg
+        batch = cfg.max_tokens if split == cfg.train_subset else cfg.max_tokens_valid
+        limits = {role: min(limit, batch or limit) for role, limit in self._limits.items()}
+        streams = load_streams(self.folder, split, limits, impl=cfg.dataset_impl, combine=combine)
+        self.datasets[split] = SummaryDataset(streams, cfg.seed)
+
+    def build_model(self, cfg: Namespace, from_checkpoint: bool = False) -> TeacherStudentModel:
+        self._student: TeacherStudentModel = (
+            super().build_model(cfg, from_checkpoint) if from_checkpoint else self._new_student(cfg)
+        )
+        for role, positions in zip(STUDENT_ROLES, self._student.max_positions(), strict=True):
+            self._limits[role] = min(self._limits[role], positions)
+        return self._student
+
+    def build_criterion(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        if cfg._name in TEACHING_CRITERIA:
+            self._attach_teacher(cfg._name)
+        return super().build_criterion(cfg, from_checkpoint)
+
+    def valid_step(
+        self, sample: dict[str, Any], model: Any, criterion: Any
+    ) -> tuple[Tensor, int, dict[str, Any]]:
+        loss, sample_size, logs = super().valid_step(sample, model, criterion)
+        return (
+            loss,
+            sample_size,
+            {**logs, **self._rouge.sums(sample)} if self.cfg.eval_rouge else logs,
+        )
+
+    def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        log_rouge(logging_outputs)
+
+    def state_dict(self) -> dict[str, Any]:
+        return task_state(self._side("document"), self._side("summary"))
+
+    @cached_property
+    def _teacher(self) -> TrainedModel | None:
+        return read_model(Path(self.cfg.teacher)) if self.cfg.teacher else None
+
+    @cached_property
+    def _rouge(self) -> ValidationRouge:
+        return ValidationRouge(self._student, self._side("summary"), self.cfg.eval_rouge_beam)
+
+    def _side(self, role: str) -> Side:
+        return replace(self.folder.side(role), max_length=self._limits[role])
+
+    def _new_student(self, args: Namespace) -> TeacherStudentModel:
+        if self._teacher:
+            self._check_dictionaries(self._teacher, TEACHER_ROLES)
+        start = self._starting_point()
+        if start:
+            self._check_dictionaries(start, STUDENT_ROLES)
+        if (template := start or self._teacher) and args.arch == MODEL_NAME:
+            set_defaults(args, template.network)
+        limits = zip(_POSITIONS, self.max_positions(), strict=True)
+        set_defaults(args, {option: max(limit, 1024) for option, limit in limits})
+        student: TeacherStudentModel = super().build_model(args)
+
+        if start:
+            if mismatch := start.weight_mismatch(student):
+                raise UserError(
+                    f"The model cannot start from {start.path}: {mismatch}. "
+                    "Leave out --arch and the size flags to take its shape."
+                )
+            student.load_state_dict(dict(start.weights))
+        elif self._teacher and self.cfg.start_from != SCRATCH:
+            teacher = self._teacher
+            if mismatch := self._mismatch(teacher, STUDENT_ROLES) or teacher.weight_mismatch(
+                student
+            ):
+                logger.warning(
+                    "The student starts from scratch, not from the teacher: %s", mismatch
+                )
+            else:
+                logger.info("The student starts from the teacher's weights.")
+                student.load_state_dict(dict(teacher.weights))
+        return student
+
+    def _starting_point(self) -> TrainedModel | None:
+        """The checkpoint that fairseq is about to restore, or else --start-from."""
+        cfg = self.cfg
+        last = cfg.restore_file == "checkpoint_last.pt"
+        restored = Path(cfg.save_dir, cfg.restore_file) if last else Path(cfg.restore_file)
+        if restored.is_file():
+            return read_model(restored)
+        start = cfg.finetune_from_model or cfg.start_from
+        return read_model(Path(start)) if start and start != SCRATCH else None
+
+    def _attach_teacher(self, criterion: str) -> None:
+        teacher, width = self._teacher, self._student.decoder.output_embed_dim
+        if teacher is None:
+            raise UserError(
+                f"--criterion {criterion} needs --teacher: a checkpoint or a model folder."
+            )
+        if teacher.width != width:
+            raise UserError(
+                f"The teacher {teacher.path} has decoder states of width {teacher.width}, and the "
+                f"student's have width {width}. Leave out --arch and the size flags to match it."
+            )
+        if self.folder.roles["teacher_summary"] == self.folder.roles["summary"]:
+            logger.warning(
+                "The teacher reads the student's own summaries. "
+                "If it writes another language, name that stream with --teacher-lang."
+            )
+        network = teacher.build(*(self.folder.side(role).dictionary for role in TEACHER_ROLES))
+        self._student.attach_teacher(network)
+        for role, option, positions in zip(
+            TEACHER_ROLES, _POSITIONS, network.max_positions(), strict=True
+        ):
+            limit = getattr(self.cfg, option) or self.folder.side(role).max_length
+            self._limits[role] = min(limit, positions)
+
+    def _mismatch(self, model: TrainedModel, roles: tuple[str, str]) -> str | None:
+        for index, role in enumerate(roles):
+            vocabulary, path = self.folder.side(role).vocabulary, self.folder.dictionary_path(role)
+            if mismatch := model.dictionary_mismatch(index, vocabulary, path):
+                return mismatch
+        return None
+
+    def _check_dictionaries(self, model: TrainedModel, roles: tuple[str, str]) -> None:
+        if mismatch := self._mismatch(model, roles):
+            raise UserError(
+                f"{mismatch}. Prepare the data with that model's dictionaries: give it to "
+                "fairseq-cls prepare as --teacher, or use fairseq-preprocess --srcdict --tgtdict."
+            )
+        if model.sides is None:
+            logger.warning("The dictionaries of %s were not found: only sizes match.", model.path)

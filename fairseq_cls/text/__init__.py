@@ -1,0 +1,1 @@
+"""Text files, and text as pieces, with neither torch nor fairseq."""

@@ -1,0 +1,110 @@
+"""A model's symbols, and the way that raw text is cut into them and put back together."""
+
+import io
+import logging
+import random
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from fairseq_cls.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")  # ids 0 to 3 of every fairseq dictionary
+SEPARATOR = "<sep>"  # reserved for targets that hold two summaries
+_WORD_START = "▁"
+_SAMPLED_CHARACTERS_PER_PIECE = 300
+_LONGEST_SAMPLE = 1000  # characters; sentencepiece skips lines of over 4,192 bytes
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    symbols: tuple[str, ...]
+    """In order of id, the specials included."""
+    sentencepiece_model: bytes | None = None
+    """Without one, text is taken to be cut already, with spaces between its tokens."""
+
+    @classmethod
+    def from_sentencepiece(cls, model: bytes) -> "Vocabulary":
+        processor = SentencePieceProcessor(model_proto=model)
+        pieces = processor.id_to_piece(list(range(len(processor))))
+        return cls(tuple(dict.fromkeys([*SPECIALS, *pieces])), model)
+
+    @cached_property
+    def has_word_starts(self) -> bool:
+        """Whether the symbols came from sentencepiece."""
+        return any(symbol.startswith(_WORD_START) for symbol in self.symbols)
+
+    def split(self, text: str) -> list[str]:
+        if self.sentencepiece_model is None:
+            return normalize(text).split()
+        return list(self._processor.encode(normalize(text), out_type=str))
+
+    def join(self, pieces: Sequence[str]) -> str:
+        """One line of plain text."""
+        if self.sentencepiece_model is not None:
+            return normalize(self._processor.decode_pieces(list(pieces)) if pieces else "")
+        if self.has_word_starts:
+            return normalize("".join(pieces).replace(_WORD_START, " "))
+        return " ".join(pieces).replace("@@ ", "").removesuffix("@@")
+
+    @cached_property
+    def _processor(self) -> SentencePieceProcessor:
+        return SentencePieceProcessor(model_proto=self.sentencepiece_model)
+
+
+def normalize(text: str) -> str:
+    """Compose accents, and turn every run of white space into one space. Nothing else changes."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:
+    """Learn byte-pair pieces from a bounded sample of each column. Bytes spell what they lack."""
+    budget = size * _SAMPLED_CHARACTERS_PER_PIECE
+    sample = [text for column in columns for text in _sample(column, budget)]
+    model = io.BytesIO()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(sample),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=max(size, len(SPECIALS)),
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            bos_id=0,
+            pad_id=1,
+            eos_id=2,
+            unk_id=3,
+            control_symbols=[SEPARATOR],
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
+            raise UserError(
+                f"A vocabulary of {size} pieces cannot hold this corpus's characters. "
+                f"Pass --vocab-size {2 * int(needed[1])}."
+            ) from None
+        raise
+    vocabulary = Vocabulary.from_sentencepiece(model.getvalue())
+    if len(vocabulary.symbols) < size:
+        logger.info(
+            "The text fills a vocabulary of only %d pieces, so that is used and not %d.",
+            len(vocabulary.symbols),
+            size,
+        )
+    return vocabulary
+
+
+def _sample(texts: Sequence[str], characters: int) -> Iterator[str]:
+    for text in random.Random(0).sample(texts, len(texts)):
+        if characters <= 0:
+            return
+        kept = normalize(text)[:_LONGEST_SAMPLE]
+        characters -= len(kept)
+        yield kept

@@ -1,0 +1,6 @@
+from setuptools import find_packages, setup
+
+setup(
+    packages=find_packages(include=["fairseq_cls", "fairseq_cls.*"]),
+    package_data={"fairseq_cls": ["py.typed"]},
+)
