@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fairseq_cls.inference.summarizer import Summarizer
 
 __version__ = "0.1.0"
-__all__ = ["Summarizer", "UserError", "user_dir"]
+__all__ = ["Summarizer", "UserError"]
 
 
 def user_dir() -> Path:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 
 def import_fairseq_quietly() -> None:
@@ -31,3 +32,23 @@ def with_last_batch(batches: Sequence[np.ndarray], indices: np.ndarray) -> list[
     """fairseq drops the last batch unless its size suits --required-batch-size-multiple."""
     dropped = indices[sum(map(len, batches)) :]
     return [*batches, dropped] if len(dropped) else list(batches)
+
+
+def mend_repeat_blocking(generator: torch.nn.Module) -> None:
+    """Without its CUDA extension, fairseq looks for repeats in the padding and blocks none."""
+    if blocker := getattr(generator, "repeat_ngram_blocker", None):
+        generator.repeat_ngram_blocker = _RepeatBlocker(blocker.no_repeat_ngram_size)
+
+
+class _RepeatBlocker(torch.nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, tokens: Tensor, lprobs: Tensor, _rows: int, _beam: int, step: int) -> Tensor:
+        if step >= self.size:
+            ngrams = tokens[:, 1 : step + 1].unfold(1, self.size, 1)
+            would_repeat = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
+            rows, starts = would_repeat.nonzero(as_tuple=True)
+            lprobs[rows, ngrams[rows, starts, -1]] = -torch.inf
+        return lprobs

@@ -32,14 +32,40 @@ class Format:
             )
         return content
 
-    def write(self, path: Path, content: Mapping[str, Any]) -> None:
-        write_text(path, json.dumps(self.stamp(content), indent=2, ensure_ascii=False) + "\n")
 
-    def read(self, path: Path) -> dict[str, Any]:
+@dataclass(frozen=True)
+class FolderFormat(Format):
+    """A folder that describes itself in one JSON file."""
+
+    file: str
+
+    def is_in(self, folder: Path) -> bool:
+        return (folder / self.file).is_file()
+
+    def write(self, folder: Path, content: Mapping[str, Any]) -> None:
+        text = json.dumps(self.stamp(content), indent=2, ensure_ascii=False)
+        write_text(folder / self.file, text + "\n")
+
+    def read(self, folder: Path) -> dict[str, Any]:
+        path = folder / self.file
         try:
             return self.check(json.loads(path.read_bytes()), path)
         except ValueError as error:
             raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
+
+    def check_destination(self, folder: Path, *, overwrite: bool) -> None:
+        """Refuse a folder with files in it, unless it has this format and may be overwritten."""
+        if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+            return
+        try:
+            self.read(folder)
+        except (OSError, UserError):
+            raise UserError(
+                f"{folder} exists, and is not a {self.name} that this release can replace. "
+                "Choose another --out."
+            ) from None
+        if not overwrite:
+            raise UserError(f"{folder} exists. Pass --overwrite, or choose another --out.")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -54,18 +80,6 @@ def write_text(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def check_destination(folder: Path, *, overwrite: bool, marker: str) -> None:
-    """Refuse a folder with files in it, unless asked to overwrite and `marker` shows it is ours."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / marker).is_file():
-        raise UserError(f"{folder} exists and was not made by this command. Choose another --out.")
-    if not overwrite:
-        raise UserError(
-            f"{folder} exists. Pass --overwrite to replace it, or choose another --out."
-        )
-
-
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty draft, which replaces `folder` only if the block succeeds."""
@@ -74,6 +88,10 @@ def new_folder(folder: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
+        if folder == Path.cwd() and not any(folder.iterdir()):
+            for entry in draft.iterdir():  # replacing this folder would strand the user's shell
+                entry.rename(folder / entry.name)
+            return
         if folder.exists():
             shutil.rmtree(folder)
         draft.rename(folder)

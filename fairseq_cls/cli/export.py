@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cls.cli.arguments import language
-from fairseq_cls.storage import check_destination, new_folder
+from fairseq_cls.storage import new_folder
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> None:
     from fairseq_cls.inference.export import export_model
-    from fairseq_cls.models.folder import CONFIG
+    from fairseq_cls.models.folder import MODEL_FOLDER
 
-    check_destination(args.out, overwrite=args.overwrite, marker=CONFIG)
+    MODEL_FOLDER.check_destination(args.out, overwrite=args.overwrite)
     with new_folder(args.out) as draft:
         export_model(
             args.checkpoint,

@@ -14,7 +14,7 @@ from pathlib import Path
 from fairseq_cls.cli.arguments import add_corpus_arguments, add_seed, read_corpus
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
-from fairseq_cls.storage import check_destination, new_folder
+from fairseq_cls.storage import new_folder
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
 logger = logging.getLogger(__name__)
@@ -43,12 +43,12 @@ def execute(args: Namespace) -> None:
     has_teacher_rows = corpus.has(corpus.source_summary)
     teacher = corpus.splits(corpus.source_summary) if has_teacher_rows else None
 
-    from fairseq_cls.data.folder import MANIFEST
+    from fairseq_cls.data.folder import DATA_FOLDER
     from fairseq_cls.data.side import read_sentencepiece
     from fairseq_cls.models.checkpoint import read_model
     from fairseq_cls.recipes import preparation
 
-    check_destination(args.out, overwrite=args.overwrite, marker=MANIFEST)
+    DATA_FOLDER.check_destination(args.out, overwrite=args.overwrite)
     corpus.log_counts()
     preset = PRESETS[args.preset]
     limits = preparation.Limits(args.max_source_length, args.max_target_length)

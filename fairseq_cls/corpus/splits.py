@@ -91,26 +91,26 @@ class Corpus:
             if split != "test":
                 self._log_incomplete_rows(table, split)
         if held_out := len(self.tables["train"].having(self.document)) - len(self._train):
-            logger.info("%s training rows are held out for validation.", f"{held_out:,}")
+            logger.info("Training rows held out for validation: %s", f"{held_out:,}")
 
     def _log_incomplete_rows(self, table: Table, split: str) -> None:
         verb = "train" if split == "train" else "validate"
         notes: dict[str, list[int]] = {}
         for row in table.rows:
             if not row.has(self.document):
-                note = f"no {self.document}, and are not used"
+                note = f"no {self.document}, which are not used"
             elif not row.has(self.source_summary) and not row.has(self.target_summary):
-                note = "no summary, and are not used"
+                note = "no summary, which are not used"
             elif not row.has(self.target_summary):
-                note = f"no {self.target_summary}, and {verb} the teacher only"
+                note = f"no {self.target_summary}, which {verb} the teacher only"
             elif not row.has(self.source_summary):
-                note = f"no {self.source_summary}, and {verb} students without the teacher"
+                note = f"no {self.source_summary}, which {verb} students without the teacher"
             else:
                 continue
             notes.setdefault(note, []).append(row.line)
         for note, lines in notes.items():
             shown = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-            logger.info("  %s rows have %s (lines %s)", f"{len(lines):,}", note, shown)
+            logger.info("  rows with %s: %s (at line %s)", note, f"{len(lines):,}", shown)
 
     def _hold_out(self, summary: str) -> None:
         candidates = [row for row in self._train if row.has(summary)]

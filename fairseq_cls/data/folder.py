@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.data.side import Side, dictionary_path
+from fairseq_cls.data.side import Side, dictionary_names, dictionary_path
 from fairseq_cls.errors import UserError
-from fairseq_cls.storage import Format
+from fairseq_cls.storage import FolderFormat
 
-MANIFEST = "manifest.json"
+DATA_FOLDER = FolderFormat("fairseq-cls data folder", version=1, file="manifest.json")
 STUDENT_ROLES = ("document", "summary")
 TEACHER_ROLES = ("teacher_document", "teacher_summary")
 ROLE_PAIRS = (STUDENT_ROLES, TEACHER_ROLES)
-_FORMAT = Format("fairseq-cls data folder", version=1)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class DataFolder:
         """The stream names overrule the manifest, and are inferred for a stock folder."""
         if not path.is_dir():
             raise UserError(f"The data folder {path} does not exist. Check the path.")
-        manifest = _FORMAT.read(path / MANIFEST) if (path / MANIFEST).exists() else {}
+        manifest = DATA_FOLDER.read(path) if DATA_FOLDER.is_in(path) else {}
         streams, roles = manifest.get("streams", {}), dict(manifest.get("roles", {}))
         given = {"document": document, "summary": summary, "teacher_summary": teacher_summary}
         for role, name in given.items():
@@ -65,7 +64,7 @@ class DataFolder:
         """Write the dictionaries, the tokenizers and the manifest."""
         streams = {name: side.save(self.path, name) for name, side in self.sides.items()}
         content = {"roles": self.roles, "streams": streams, "counts": counts}
-        _FORMAT.write(self.path / MANIFEST, content)
+        DATA_FOLDER.write(self.path, content)
 
 
 def has_split(path: Path, split: str) -> bool:
@@ -75,7 +74,7 @@ def has_split(path: Path, split: str) -> bool:
 def _only_pair(path: Path, document: str | None, summary: str | None) -> tuple[str, str]:
     if document and summary:
         return document, summary
-    names = [file.name[len("dict.") : -len(".txt")] for file in sorted(path.glob("dict.*.txt"))]
+    names = dictionary_names(path)
     stored = {file.name.split(".")[1] for file in path.glob("*.*-*.*")}
     pairs = [
         (source, target)

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from fairseq.data import Dictionary
+from torch import Tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.lines import join_lines
 from fairseq_cls.text.vocabulary import SPECIALS, Vocabulary
+
+STOCK_MAX_LENGTH = 1024  # fairseq's default number of positions
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Side:
         for symbol in self.vocabulary.symbols[len(SPECIALS) :]:
             dictionary.add_symbol(symbol, overwrite=True)
         return dictionary
+
+    def text(self, ids: Tensor) -> str:
+        padding = {self.dictionary.pad()}
+        pieces = self.dictionary.string(ids.cpu(), extra_symbols_to_ignore=padding)
+        return self.vocabulary.join(pieces.split())
 
     def save(self, folder: Path, name: str) -> dict[str, Any]:
         """Write the dictionary and the tokenizer, and return the entry that `load` takes."""
@@ -47,10 +55,10 @@ class Side:
         return cls(entry["lang"], Vocabulary(symbols, model), entry["max_length"])
 
     @classmethod
-    def load_stock(cls, folder: Path, name: str, max_length: int = 1024) -> "Side":
+    def load_stock(cls, folder: Path, name: str) -> "Side":
         """From a dictionary alone, as fairseq-preprocess leaves it."""
         lang = name.removeprefix("doc_").removeprefix("summary_")
-        return cls.load(folder, name, {"lang": lang, "tokenizer": None, "max_length": max_length})
+        return cls(lang, Vocabulary(_read_symbols(dictionary_path(folder, name))), STOCK_MAX_LENGTH)
 
     def to_state(self) -> dict[str, Any]:
         """Plain values for a checkpoint."""
@@ -69,6 +77,10 @@ class Side:
 
 def dictionary_path(folder: Path, name: str) -> Path:
     return folder / f"dict.{name}.txt"
+
+
+def dictionary_names(folder: Path) -> list[str]:
+    return sorted(path.stem.removeprefix("dict.") for path in folder.glob("dict.*.txt"))
 
 
 def read_sentencepiece(path: Path) -> bytes:

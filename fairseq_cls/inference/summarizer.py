@@ -1,19 +1,18 @@
 """Raw documents in, raw summaries out."""
 
 import logging
-import math
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from fairseq.sequence_generator import SequenceGenerator
 from tqdm import tqdm
 
 from fairseq_cls.data.dataset import network_input
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import check_range
 from fairseq_cls.models.folder import read_model_folder
+from fairseq_cls.models.search import BeamSearch
 from fairseq_cls.models.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
@@ -64,8 +63,10 @@ class Summarizer:
         """
         if isinstance(documents, str):
             raise TypeError("documents must be a list of strings; for one, pass [document]")
-        _check_range("The batch size", batch_size, 1, math.inf)
-        generator = self._generator(beam, min_length, max_length)
+        check_range("The batch size", batch_size, 1)
+        given = {"beam": beam, "min_length": min_length, "max_length": max_length}
+        decoding = replace(self._decoding, **{k: v for k, v in given.items() if v is not None})
+        search = BeamSearch(self._network, self._target, decoding)
         encoded = self._encode(documents, max_source_length)
         summaries = [""] * len(encoded)
         # Batches of like lengths waste least on padding.
@@ -77,40 +78,15 @@ class Summarizer:
         ) as bar:
             for start in range(0, len(order), batch_size):
                 rows = order[start : start + batch_size]
-                sample = {"net_input": network_input([encoded[row] for row in rows])}
-                for row, hypotheses in zip(rows, generator.generate(None, sample), strict=True):
-                    pieces = self._target.dictionary.string(hypotheses[0]["tokens"])
-                    summaries[row] = self._target.vocabulary.join(pieces.split())
+                batch = network_input([encoded[row] for row in rows])
+                for row, summary in zip(rows, search(batch), strict=True):
+                    summaries[row] = summary
                 bar.update(len(rows))
         return summaries
 
-    def _generator(
-        self, beam: int | None, min_length: int | None, max_length: int | None
-    ) -> SequenceGenerator:
-        given = {"beam": beam, "min_length": min_length, "max_length": max_length}
-        decoding = replace(self._decoding, **{k: v for k, v in given.items() if v is not None})
-        most = self._network.max_decoder_positions() - 1
-        longest = decoding.max_length
-        if longest is None:
-            longest = min(max(self._target.max_length - 1, decoding.min_length), most)
-        _check_range("The beam", decoding.beam, 1, math.inf)
-        _check_range("The maximum length", longest, 1, most)
-        _check_range("The minimum length", decoding.min_length, 0, longest)
-        return SequenceGenerator(
-            [self._network],
-            self._target.dictionary,
-            beam_size=decoding.beam,
-            min_len=decoding.min_length,
-            max_len_b=longest,
-            len_penalty=decoding.length_penalty,
-            no_repeat_ngram_size=decoding.no_repeat_ngram,
-            # Bytes can spell anything, so a sentencepiece model's <unk> is never the right word.
-            unk_penalty=math.inf if self._target.vocabulary.sentencepiece_model else 0,
-        )
-
     def _encode(self, documents: Iterable[str], limit: int | None) -> list[torch.Tensor]:
         limit = self._source.max_length if limit is None else limit
-        _check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
+        check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
         dictionary, encoded, cut = self._source.dictionary, [], 0
         for row, document in enumerate(documents):
             if not isinstance(document, str):
@@ -124,9 +100,3 @@ class Summarizer:
                 "%d of %d documents are truncated to %d pieces.", cut, len(encoded), limit
             )
         return encoded
-
-
-def _check_range(name: str, value: int, lowest: int, highest: float) -> None:
-    if not lowest <= value <= highest:
-        allowed = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-        raise UserError(f"{name} is {value}. Give a number that is {allowed}.")

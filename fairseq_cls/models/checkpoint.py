@@ -11,11 +11,11 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.models.transformer import TransformerModel, base_architecture
 
 from fairseq_cls.compat import allow_checkpoint_arguments
-from fairseq_cls.data.folder import DataFolder
-from fairseq_cls.data.side import Side, dictionary_path
+from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
+from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side, dictionary_names
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.folder import read_model_folder
-from fairseq_cls.models.teacher_student import TeacherStudentModel, set_defaults
+from fairseq_cls.models.teacher_student import POSITIONS, TeacherStudentModel, set_defaults
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.storage import Format
 
@@ -77,7 +77,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _network(args: Namespace) -> dict[str, Any]:
     base_architecture(args)
-    set_defaults(args, {"max_source_positions": 1024, "max_target_positions": 1024})
+    set_defaults(args, dict.fromkeys(POSITIONS, STOCK_MAX_LENGTH))
     parser = ArgumentParser(add_help=False)
     TransformerModel.add_args(parser)
     names = [name for name in vars(parser.parse_args([])) if not name.endswith(_NOT_NETWORK)]
@@ -90,22 +90,31 @@ def _network(args: Namespace) -> dict[str, Any]:
 def _with_stock_sides(model: TrainedModel, task: Any) -> TrainedModel:
     """A stock checkpoint holds no dictionary: look beside it, then in the data that it names."""
     names = [getattr(task, key, None) for key in ("source_lang", "target_lang")]
-    beside = model.path.parent
-    if None in names and len(found := list(beside.glob("dict.*.txt"))) == 1:
-        names = [found[0].name.split(".")[1]] * 2
-    if None not in names and all(dictionary_path(beside, str(name)).is_file() for name in names):
-        sides = [Side.load_stock(beside, str(name)) for name in names]
-        paths = [dictionary_path(beside, str(name)) for name in names]
-    else:
-        try:
-            data = DataFolder.open(Path(str(getattr(task, "data", "")).split(":")[0]), *names)
-        except UserError:
-            return model
-        sides = [data.side("document"), data.side("summary")]
-        paths = [data.dictionary_path("document"), data.dictionary_path("summary")]
-    for index, positions in enumerate(("max_source_positions", "max_target_positions")):
-        side = sides[index]
-        if mismatch := model.dictionary_mismatch(index, side.vocabulary, paths[index]):
+    guessed = [name or _name_by_size(model, index) for index, name in enumerate(names)]
+    data = _open(model.path.parent, guessed) or _open(
+        Path(str(getattr(task, "data", "")).split(":")[0]), names
+    )
+    if data is None:
+        return model
+    sides = []
+    for index, (role, positions) in enumerate(zip(STUDENT_ROLES, POSITIONS, strict=True)):
+        side, path = data.side(role), data.dictionary_path(role)
+        if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):
             raise UserError(f"{mismatch}. Put the original dictionaries beside the checkpoint.")
-        sides[index] = replace(side, max_length=min(side.max_length, model.network[positions]))
+        sides.append(replace(side, max_length=min(side.max_length, model.network[positions])))
     return replace(model, sides=(sides[0], sides[1]))
+
+
+def _name_by_size(model: TrainedModel, index: int) -> str | None:
+    """The dictionary beside a checkpoint that fits a side. Inferred languages are not recorded."""
+    folder, size = model.path.parent, model.dictionary_sizes[index]
+    beside = {name: Side.load_stock(folder, name).vocabulary for name in dictionary_names(folder)}
+    fitting = {each: name for name, each in beside.items() if len(each.symbols) == size}
+    return fitting.popitem()[1] if len(fitting) == 1 else None
+
+
+def _open(path: Path, names: list[str | None]) -> DataFolder | None:
+    try:
+        return DataFolder.open(path, *names)
+    except UserError:
+        return None

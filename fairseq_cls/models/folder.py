@@ -8,12 +8,12 @@ from safetensors.torch import load_file, save
 
 from fairseq_cls.data.side import Side, dictionary_path
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.trained import Decoding, TrainedModel
-from fairseq_cls.storage import Format
+from fairseq_cls.models.search import Decoding
+from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.storage import FolderFormat
 
-CONFIG = "config.json"
+MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=1, file="config.json")
 _WEIGHTS = "model.safetensors"
-_FORMAT = Format("fairseq-cls model folder", version=1)
 _SIDES = ("source", "target")
 
 
@@ -30,19 +30,19 @@ def write_model_folder(model: TrainedModel, folder: Path) -> None:
         "network": model.network,
         "tied_weights": {name: first for name, first in stored_as.items() if name != first},
     }
-    _FORMAT.write(folder / CONFIG, config)
+    MODEL_FOLDER.write(folder, config)
 
 
 def read_model_folder(folder: Path) -> TrainedModel:
-    if not (folder / CONFIG).is_file():
-        if (folder / "model" / CONFIG).is_file():
+    if not MODEL_FOLDER.is_in(folder):
+        if MODEL_FOLDER.is_in(folder / "model"):
             fix = f"Use {folder / 'model'}."
         elif folder.is_file():
             fix = f"If it is a checkpoint, make one with: fairseq-cls export {folder} --out MODEL"
         else:
             fix = "Give a folder made by fairseq-cls export, or a run's RECIPE/model."
         raise UserError(f"{folder} is not a model folder. {fix}")
-    config = _FORMAT.read(folder / CONFIG)
+    config = MODEL_FOLDER.read(folder)
     try:
         weights = load_file(folder / _WEIGHTS)
         weights |= {name: weights[first] for name, first in config["tied_weights"].items()}
@@ -52,7 +52,7 @@ def read_model_folder(folder: Path) -> TrainedModel:
     except (OSError, SafetensorError) as error:
         raise UserError(f"{folder / _WEIGHTS} cannot be read ({error}). Copy it again.") from None
     except (KeyError, TypeError) as error:
-        raise UserError(f"{folder / CONFIG} is damaged ({error}). Restore it.") from None
+        raise UserError(f"{folder / MODEL_FOLDER.file} is damaged ({error}). Restore it.") from None
     for index, side in enumerate((source, target)):
         path = dictionary_path(folder, _SIDES[index])
         if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):

@@ -10,6 +10,7 @@ from fairseq.models.transformer import TransformerModel
 from torch import Tensor
 
 MODEL_NAME = "teacher_student"
+POSITIONS = ("max_source_positions", "max_target_positions")
 
 # Width, feed-forward width, layers, heads and dropout; the encoder and the decoder are alike.
 _SIZES = {

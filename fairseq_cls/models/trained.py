@@ -12,20 +12,9 @@ from torch import Tensor
 
 from fairseq_cls.data.side import Side, read_sentencepiece
 from fairseq_cls.errors import UserError
+from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import Vocabulary
-
-
-@dataclass(frozen=True)
-class Decoding:
-    """Beam search settings. Lengths count pieces."""
-
-    beam: int = 5
-    min_length: int = 1
-    max_length: int | None = None
-    """None for the longest summary that the model was trained on."""
-    length_penalty: float = 1.0
-    no_repeat_ngram: int = 3
 
 
 @dataclass(frozen=True)

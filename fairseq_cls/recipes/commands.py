@@ -62,6 +62,7 @@ def _run(command: str, argv: list[str], folder: Path, log: Path) -> None:
     os.dup2(descriptor, 2)
     os.chdir(folder)
     sys.argv = argv
+    multiprocessing.set_start_method("fork", force=True)  # for data loaders, as in the real command
     program = importlib.import_module(f"fairseq_cli.{command}")
     importlib.import_module(_PLUGIN)
     try:

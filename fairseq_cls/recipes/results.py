@@ -8,21 +8,20 @@ from typing import Any
 
 from fairseq_cls.corpus.table import Row
 from fairseq_cls.scoring.scorer import Scorer, as_json, mean_scores
-from fairseq_cls.storage import Format
+from fairseq_cls.storage import FolderFormat
 
-_FORMAT = Format("fairseq-cls run", version=1)
-_RESULTS = "results.json"
+_RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
 _EXAMPLES = 3
 _SHUFFLES = 5
 
 
 def read_results(run: Path) -> dict[str, Any]:
     """By recipe."""
-    return dict(_FORMAT.read(run / _RESULTS)["recipes"]) if (run / _RESULTS).exists() else {}
+    return dict(_RUN.read(run)["recipes"]) if _RUN.is_in(run) else {}
 
 
 def write_results(run: Path, recipes: Mapping[str, Any]) -> None:
-    _FORMAT.write(run / _RESULTS, {"recipes": recipes})
+    _RUN.write(run, {"recipes": recipes})
 
 
 def score_split(

@@ -10,12 +10,12 @@ from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.corpus.table import Row
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.summarizer import Summarizer
-from fairseq_cls.models.folder import CONFIG
+from fairseq_cls.models.folder import MODEL_FOLDER
 from fairseq_cls.recipes.experiment import Experiment, Settings, System
 from fairseq_cls.recipes.methods import RECIPES
 from fairseq_cls.recipes.results import read_results, score_split, write_results
-from fairseq_cls.recipes.steps import Plan, exclusive, fingerprint
-from fairseq_cls.storage import check_destination, new_folder, write_text
+from fairseq_cls.recipes.steps import STEP, Plan, exclusive, fingerprint
+from fairseq_cls.storage import new_folder, write_text
 from fairseq_cls.text.lines import join_lines
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def run_recipes(names: Sequence[str], corpus: Corpus, settings: Settings, run: P
     experiment = Experiment(plan, corpus, settings)
     planned = {}
     for name in names:
-        check_destination(run / name / "model", overwrite=True, marker=CONFIG)
+        MODEL_FOLDER.check_destination(run / name / "model", overwrite=True)
         system = RECIPES[name](experiment)
         if "test" in corpus.tables:
             corpus.tables["test"].require(corpus.document, system.summary_column)
@@ -66,7 +66,7 @@ def _publish(
     folder: Path, system: System, summaries: Mapping[str, Path], corpus: Corpus
 ) -> dict[str, Any]:
     with new_folder(folder / "model") as draft:
-        shutil.copytree(system.model, draft, dirs_exist_ok=True, ignore=lambda *_: ["step.json"])
+        shutil.copytree(system.model, draft, dirs_exist_ok=True, ignore=lambda *_: [STEP.file])
     result: dict[str, Any] = {
         "document": corpus.document,
         "summary": system.summary_column,
@@ -83,6 +83,6 @@ def _publish(
         rows, columns = system.splits[split], (corpus.document, system.summary_column)
         result[split] = score_split(text.splitlines(), rows, *columns)
         if unscored := len(rows) - result[split]["rows"]:
-            message = "%d %s rows have no %s: they are summarized, but not scored."
-            logger.warning(message, unscored, split, system.summary_column)
+            message = "Rows of %s with no %s, which are summarized but not scored: %d"
+            logger.warning(message, split, system.summary_column, unscored)
     return result

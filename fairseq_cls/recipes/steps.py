@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.storage import Format
+from fairseq_cls.storage import FolderFormat
 
 logger = logging.getLogger(__name__)
 
-_FORMAT = Format("fairseq-cls step", version=1)
+STEP = FolderFormat("fairseq-cls step", version=1, file="step.json")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Plan:
             start = time.monotonic()
             step.build(draft)
             seconds = round(time.monotonic() - start, 1)
-            _FORMAT.write(draft / "step.json", {"settings": step.settings, "seconds": seconds})
+            STEP.write(draft, {"settings": step.settings, "seconds": seconds})
             draft.rename(folder)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from fairseq import options
 
 from fairseq_cls.criterions import TEACHING_CRITERIA
-from fairseq_cls.data.folder import MANIFEST, DataFolder, has_split
+from fairseq_cls.data.folder import DATA_FOLDER, DataFolder, has_split
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import is_transformer
 from fairseq_cls.models.teacher_student import MODEL_NAME
@@ -116,6 +116,6 @@ def _complete_generation(args: Namespace) -> None:
         args.gen_subset = "test" if has_split(path, "test") else "valid"
     if args.max_len_b is None:
         args.max_len_b = 200  # fairseq's own, which would cut long summaries short
-        if (path / MANIFEST).exists():
+        if DATA_FOLDER.is_in(path):
             folder = DataFolder.open(path, args.source_lang, args.target_lang)
             args.max_len_b = max(folder.side("summary").max_length - 1, args.min_len)

@@ -14,13 +14,19 @@ from fairseq.utils import split_paths
 from omegaconf import II
 from torch import Tensor
 
+from fairseq_cls.compat import mend_repeat_blocking
 from fairseq_cls.criterions import TEACHING_CRITERIA
 from fairseq_cls.data.dataset import SummaryDataset, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
-from fairseq_cls.data.side import Side
+from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model, task_state
-from fairseq_cls.models.teacher_student import MODEL_NAME, TeacherStudentModel, set_defaults
+from fairseq_cls.models.teacher_student import (
+    MODEL_NAME,
+    POSITIONS,
+    TeacherStudentModel,
+    set_defaults,
+)
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
 
@@ -28,7 +34,6 @@ logger = logging.getLogger(__name__)
 
 TASK_NAME = "cross_lingual_summarization"
 SCRATCH = "scratch"
-_POSITIONS = ("max_source_positions", "max_target_positions")
 
 
 def _option(text: str, default: Any = None, **metadata: str) -> Any:
@@ -71,7 +76,7 @@ class SummarizationTask(FairseqTask):
             Path(str(cfg.data)), cfg.source_lang, cfg.target_lang, cfg.teacher_lang
         )
         self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
-        for role, option in zip(STUDENT_ROLES, _POSITIONS, strict=True):
+        for role, option in zip(STUDENT_ROLES, POSITIONS, strict=True):
             self._limits[role] = getattr(cfg, option) or self.folder.side(role).max_length
         for path in split_paths(cfg.path) if cfg.path else []:
             self._check_dictionaries(read_model(Path(path)), STUDENT_ROLES)
@@ -114,6 +119,11 @@ class SummarizationTask(FairseqTask):
             self._attach_teacher(cfg._name)
         return super().build_criterion(cfg, from_checkpoint)
 
+    def build_generator(self, *args: Any, **kwargs: Any) -> Any:
+        generator = super().build_generator(*args, **kwargs)
+        mend_repeat_blocking(generator)
+        return generator
+
     def valid_step(
         self, sample: dict[str, Any], model: Any, criterion: Any
     ) -> tuple[Tensor, int, dict[str, Any]]:
@@ -150,8 +160,8 @@ class SummarizationTask(FairseqTask):
             self._check_dictionaries(start, STUDENT_ROLES)
         if (template := start or self._teacher) and args.arch == MODEL_NAME:
             set_defaults(args, template.network)
-        limits = zip(_POSITIONS, self.max_positions(), strict=True)
-        set_defaults(args, {option: max(limit, 1024) for option, limit in limits})
+        limits = zip(POSITIONS, self.max_positions(), strict=True)
+        set_defaults(args, {option: max(limit, STOCK_MAX_LENGTH) for option, limit in limits})
         student: TeacherStudentModel = super().build_model(args)
 
         if start:
@@ -203,7 +213,7 @@ class SummarizationTask(FairseqTask):
         network = teacher.build(*(self.folder.side(role).dictionary for role in TEACHER_ROLES))
         self._student.attach_teacher(network)
         for role, option, positions in zip(
-            TEACHER_ROLES, _POSITIONS, network.max_positions(), strict=True
+            TEACHER_ROLES, POSITIONS, network.max_positions(), strict=True
         ):
             limit = getattr(self.cfg, option) or self.folder.side(role).max_length
             self._limits[role] = min(limit, positions)

@@ -5,9 +5,11 @@ import logging
 import random
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
@@ -18,6 +20,8 @@ logger = logging.getLogger(__name__)
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")  # ids 0 to 3 of every fairseq dictionary
 SEPARATOR = "<sep>"  # reserved for targets that hold two summaries
 _WORD_START = "▁"
+_WORD_BREAK = "\x1f"  # white space, so normalised text never holds it
+_HAN = re.compile("[\u4e00-\u9fff]+")
 _SAMPLED_CHARACTERS_PER_PIECE = 300
 _LONGEST_SAMPLE = 1000  # characters; sentencepiece skips lines of over 4,192 bytes
 
@@ -66,7 +70,7 @@ def normalize(text: str) -> str:
 def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:
     """Learn byte-pair pieces from a bounded sample of each column. Bytes spell what they lack."""
     budget = size * _SAMPLED_CHARACTERS_PER_PIECE
-    sample = [text for column in columns for text in _sample(column, budget)]
+    sample = [_mark_words(text) for column in columns for text in _sample(column, budget)]
     model = io.BytesIO()
     try:
         SentencePieceTrainer.train(
@@ -77,6 +81,7 @@ def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:
             hard_vocab_limit=False,
             byte_fallback=True,
             normalization_rule_name="identity",
+            pretokenization_delimiter=_WORD_BREAK,
             bos_id=0,
             pad_id=1,
             eos_id=2,
@@ -108,3 +113,19 @@ def _sample(texts: Sequence[str], characters: int) -> Iterator[str]:
         kept = normalize(text)[:_LONGEST_SAMPLE]
         characters -= len(kept)
         yield kept
+
+
+def _mark_words(text: str) -> str:
+    """Chinese has no spaces. Unmarked, its pieces run across words and memorise whole phrases."""
+    return _HAN.sub(lambda run: _WORD_BREAK.join(_jieba().cut(run[0], HMM=False)), text)
+
+
+@cache
+def _jieba() -> Any:
+    with warnings.catch_warnings(action="ignore"):  # it uses deprecated escapes and pkg_resources
+        import jieba
+    # Its own loader caches under one name in /tmp, which a cluster's users would share.
+    segmenter = jieba.Tokenizer()
+    segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
+    segmenter.initialized = True
+    return segmenter

@@ -1,0 +1,132 @@
+"""Running the product as a user does."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_cls import UserError, user_dir
+from fairseq_cls.cli import main
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+LANGS = ("--source-lang", "zh", "--target-lang", "en")
+TASK = ("--task", "cross_lingual_summarization")
+PLUGIN = ("--user-dir", user_dir())
+CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy", "--label-smoothing", 0.1)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def ok(self):
+        assert self.code == 0, self.err + self.out
+        return self
+
+    def refused(self, *mentions):
+        """A failure with one message, which holds every one of `mentions`."""
+        assert self.code != 0
+        assert "Traceback" not in self.err + self.out
+        assert self.err.count("error:") == 1, self.err
+        message = self.err.partition("error:")[2]
+        assert all(str(mention) in message for mention in mentions), message
+        return self
+
+
+def cli(*arguments):
+    """fairseq-cls, in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def executable(name, *arguments, stdin=b"", **options):
+    """An installed program or a script, in a process of its own."""
+    command = [Path(sys.executable).parent / name, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=600, **options)
+    return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def fairseq(command, *arguments):
+    """A stock fairseq command, started warm. Its whole log is `out`."""
+    from fairseq_cls.recipes.commands import run_fairseq
+
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        try:
+            run_fairseq(command, arguments, folder=Path(folder), log=log)
+        except UserError as error:
+            return Outcome(1, log.read_text(), f"error: {error}")
+        return Outcome(0, log.read_text(), "")
+
+
+def train(data, save_dir, *flags, updates=2):
+    common = ("--max-update", updates, "--num-workers", 0, "--log-format", "json")
+    return fairseq("train", data, *PLUGIN, "--save-dir", save_dir, *common, *flags)
+
+
+def distil(data, save_dir, teacher, *flags, **options):
+    return train(
+        data, save_dir, "--criterion", "sinkhorn_kd", "--teacher", teacher, *flags, **options
+    )
+
+
+def shape(width, layers=1):
+    """Flags for a very small Transformer."""
+    sizes = {"embed-dim": width, "ffn-embed-dim": 16, "layers": layers, "attention-heads": 2}
+    parts = ("encoder", "decoder")
+    return [word for part in parts for key in sizes for word in (f"--{part}-{key}", sizes[key])]
+
+
+def logged(outcome, source):
+    """The JSON statistics that fairseq logged under `source`, such as "train" or "valid"."""
+    marker = f" | INFO | {source} | "
+    return [
+        json.loads(line.partition(marker)[2]) for line in outcome.out.splitlines() if marker in line
+    ]
+
+
+def hypotheses(outcome):
+    """fairseq-generate's output by row."""
+    rows = [line.split("\t") for line in outcome.out.splitlines() if line.startswith("H-")]
+    return {int(row[0][2:]): row[2] for row in rows}
+
+
+def weights(path):
+    from fairseq_cls.models.checkpoint import read_model
+
+    return read_model(path).weights
+
+
+def same_weights(first, second, tolerance=0.0):
+    ours, theirs = weights(first), weights(second)
+    assert ours.keys() == theirs.keys()
+    return all((ours[name] - theirs[name]).abs().max() <= tolerance for name in ours)
+
+
+def write_lines(path, lines):
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return path
+
+
+def write_jsonl(path, records):
+    return write_lines(path, (json.dumps(record, ensure_ascii=False) for record in records))
+
+
+def without(records, *columns):
+    return [{key: text for key, text in record.items() if key not in columns} for record in records]
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".log")
+    return {path.relative_to(folder): path.read_bytes() for path in files}

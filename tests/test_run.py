@@ -1,0 +1,144 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from fairseq_cls.recipes.steps import exclusive
+from support import LANGS, cli, same_weights, snapshot, without, write_jsonl, write_lines
+
+
+def run(out, files, *arguments):
+    recipes = [word for word in arguments if word in ("monolingual", "ncls", "sinkhorn")]
+    flags = [word for word in arguments if word not in recipes]
+    return cli("run", *recipes, *files.flags, "--max-update", 3, "--out", out, *flags)
+
+
+def built(outcome):
+    """The titles of the steps that were not reused."""
+    steps = [line for line in outcome.ok().err.splitlines() if line.startswith("[")]
+    return [
+        line.partition("] ")[2].partition(":")[0] for line in steps if "done before" not in line
+    ]
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text(encoding="utf-8"))["recipes"]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory, files):
+    folder = tmp_path_factory.mktemp("run") / "it's a, run: 运行"
+    outcome = run(folder, files, "monolingual", "ncls", "sinkhorn", "--triples", 20).ok()
+    return folder, outcome
+
+
+def test_recipes_share_one_teacher_and_one_subset(first):
+    folder, outcome = first
+    assert built(outcome).count("Train teacher") == 1
+    assert len(list(folder.glob("steps/student-data-*"))) == 1
+    rows = {name: result["training_rows"] for name, result in results(folder).items()}
+    assert rows == {"monolingual": 75, "ncls": 20, "sinkhorn": 20}
+
+
+def test_results_are_the_scores_of_what_the_user_gets(demo):
+    cli("demo", "--out", demo.cwd / "corpus").ok()
+    references = demo.cwd / "corpus/test.jsonl"
+    summaries = demo.run / "sinkhorn/test.txt"
+    assert cli("summarize", demo.model, references).ok().out == summaries.read_text()
+    flags = ("--lang", "en", "--summaries", summaries, "--references", references, "--json")
+    scores = json.loads(cli("score", *flags).ok().out)
+    assert scores.items() <= results(demo.run)["sinkhorn"]["test"].items()
+
+
+def test_only_what_a_change_touches_is_redone_and_nothing_is_lost(first, files, tmp_path, records):
+    folder, _ = first
+    before = snapshot(folder / "steps")
+    assert built(run(folder, files, "ncls", "sinkhorn", "--triples", 20)) == []
+
+    redone = built(run(folder, files, "ncls", "sinkhorn", "--triples", 20, "--kd-weight", 9))
+    assert [title for title in redone if title.startswith("Train")] == ["Train sinkhorn"]
+
+    rows = [records[90], *without(records[91:92], "summary_en"), *without(records[92:93], "doc_zh")]
+    outcome = run(
+        folder, files, "ncls", "--triples", 20, "--test", write_jsonl(tmp_path / "t.jsonl", rows)
+    )
+    assert built(outcome) == ["Summarize 3 test documents with ncls"]
+    assert "summarized but not scored: 1" in outcome.err
+    assert (folder / "ncls/test.txt").read_text().count("\n") == 3
+    assert list(results(folder)) == ["monolingual", "ncls", "sinkhorn"]
+    assert before.items() <= snapshot(folder / "steps").items()
+
+
+def test_an_existing_teacher_is_not_trained_again(tmp_path, files, teacher):
+    outcome = run(tmp_path, files, "monolingual", "sinkhorn", "--teacher", teacher)
+    assert "Train teacher" not in built(outcome)
+    assert same_weights(tmp_path / "monolingual/model", teacher)
+    assert same_weights(tmp_path / "sinkhorn/model", teacher, tolerance=0.02)
+
+
+@pytest.mark.parametrize("start", ["scratch", "checkpoint"])
+def test_a_starting_point_needs_no_source_summaries(tmp_path, files, records, teacher, start):
+    train = write_jsonl(tmp_path / "train.jsonl", without(records[:30], "summary_zh"))
+    origin = teacher if start == "checkpoint" else start
+    outcome = run(tmp_path / "run", files, "ncls", "--train", train, "--start-from", origin)
+    assert "Train teacher" not in built(outcome)
+    assert start == "scratch" or same_weights(tmp_path / "run/ncls/model", teacher, tolerance=0.02)
+
+
+def test_line_aligned_monolingual_text_with_nothing_else(tmp_path, records):
+    for column in ("doc_zh", "summary_zh"):
+        write_lines(tmp_path / f"train.{column}", (record[column] for record in records[:40]))
+    flags = ("--train", tmp_path / "train", "--max-update", 1, "--out", tmp_path / "run")
+    assert "held out for validation" in cli("run", "monolingual", *LANGS, *flags).ok().err
+    assert results(tmp_path / "run")["monolingual"]["valid"]["rows"] == 2
+
+
+def test_bad_input_is_refused_before_any_step(tmp_path, files, records, teacher, stock):
+    out = tmp_path / "run"
+    for split, column in [
+        ("train", "summary_zh"),
+        ("train", "summary_en"),
+        ("valid", "summary_en"),
+        ("test", "summary_en"),
+        ("test", "doc_zh"),
+    ]:
+        path = write_jsonl(tmp_path / "bad.jsonl", without(records, column))
+        run(out, files, "monolingual", "sinkhorn", f"--{split}", path).refused(
+            path, f"no column {column}"
+        )
+    run(out, files, "ncls", "--triples", 76).refused("--triples is 76", "75")
+    run(out, files, "ncls", "--teacher", tmp_path / "absent").refused("absent")
+    run(out, files, "ncls", "--teacher", teacher, "--start-from", stock.checkpoint).refused(
+        "dictionary"
+    )
+    cli("run", "sinkhron", *files.flags, "--out", out).refused("sinkhron", "sinkhorn")
+    assert not out.exists()
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path, files):
+    with exclusive(tmp_path):
+        run(tmp_path, files, "ncls").refused("Another run")
+
+
+def test_an_interrupted_run_carries_on_to_the_same_weights(tmp_path, files, teacher):
+    def flags(out):
+        return ["sinkhorn", *files.flags, "--teacher", teacher, "--max-update", 200, "--out", out]
+
+    command = [sys.executable, "-m", "fairseq_cls", "run", *map(str, flags(tmp_path / "stopped"))]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not list(tmp_path.glob("stopped/steps/*/checkpoint_last.pt")):
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.05)
+        time.sleep(0.2)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].endswith("Stopped.\n")
+    resumed = cli("run", *flags(tmp_path / "stopped")).ok()
+    assert "update 100 of 200" not in resumed.err
+    assert "update 100 of 200" in cli("run", *flags(tmp_path / "whole")).ok().err
+    last = (
+        next(tmp_path.glob(f"{run}/steps/*/checkpoint_last.pt")) for run in ("stopped", "whole")
+    )
+    assert same_weights(*last)
