@@ -3,7 +3,6 @@
 Importing this package is instant: torch and fairseq load only when something needs them.
 """
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_cls.errors import UserError
@@ -13,11 +12,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Summarizer", "UserError"]
-
-
-def user_dir() -> Path:
-    """The path to give fairseq's --user-dir."""
-    return Path(__file__).parent
 
 
 def __getattr__(name: str) -> "type[Summarizer]":

@@ -85,6 +85,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty draft, which replaces `folder` only if the block succeeds."""
     folder = folder.resolve()
     draft = _draft_of(folder)
+    shutil.rmtree(draft, ignore_errors=True)  # a killed process may have had this number
     draft.mkdir(parents=True)
     try:
         yield draft

@@ -28,4 +28,4 @@ corpus=$root/runs/demo-corpus
 "$program" demo --out "$corpus"
 exec "$program" run "${recipes[@]}" --source-lang zh --target-lang en --out runs/demo \
   --train "$corpus/train.jsonl" --valid "$corpus/valid.jsonl" --test "$corpus/test.jsonl" \
-  --max-update 600 "$@"
+  --max-update 300 "$@"

@@ -9,14 +9,15 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cls import UserError, user_dir
+from fairseq_cls import UserError
 from fairseq_cls.cli import main
+from fairseq_cls.recipes.commands import USER_DIR, run_fairseq
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 LANGS = ("--source-lang", "zh", "--target-lang", "en")
 TASK = ("--task", "cross_lingual_summarization")
-PLUGIN = ("--user-dir", user_dir())
+PLUGIN = ("--user-dir", USER_DIR)
 CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy", "--label-smoothing", 0.1)
 
 
@@ -59,8 +60,6 @@ def executable(name, *arguments, stdin=b"", **options):
 
 def fairseq(command, *arguments):
     """A stock fairseq command, started warm. Its whole log is `out`."""
-    from fairseq_cls.recipes.commands import run_fairseq
-
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         try:

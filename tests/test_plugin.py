@@ -119,6 +119,12 @@ def test_a_student_may_be_deeper_than_its_teacher(tmp_path, data, teacher):
     assert "decoder.layers.1.fc1.weight" in weights(tmp_path / "checkpoint_last.pt")
 
 
+def test_untied_embeddings_are_not_loaded_into_tied_ones(tmp_path, data):
+    train(data / "teacher", tmp_path / "a", *TASK, "--arch", "transformer", *shape(16)).ok()
+    flags = ("--start-from", tmp_path / "a/checkpoint_last.pt", "--share-all-embeddings")
+    train(data, tmp_path / "b", *TASK, *flags).refused("is tied to")
+
+
 def test_a_stock_checkpoint_teaches_on_a_stock_folder(tmp_path, stock):
     outcome = distil(stock.data, tmp_path, stock.checkpoint, "--eval-rouge").ok()
     assert "The student starts from the teacher's weights" in outcome.out

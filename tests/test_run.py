@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -125,7 +124,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path, files):
 
 def test_an_interrupted_run_carries_on_to_the_same_weights(tmp_path, files, teacher):
     def flags(out):
-        return ["sinkhorn", *files.flags, "--teacher", teacher, "--max-update", 200, "--out", out]
+        return ["sinkhorn", *files.flags, "--teacher", teacher, "--max-update", 250, "--out", out]
 
     command = [sys.executable, "-m", "fairseq_cls", "run", *map(str, flags(tmp_path / "stopped"))]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -133,11 +132,12 @@ def test_an_interrupted_run_carries_on_to_the_same_weights(tmp_path, files, teac
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
         time.sleep(0.2)
-        process.send_signal(signal.SIGINT)
-        assert process.communicate()[1].endswith("Stopped.\n")
+        process.kill()
+        process.communicate(timeout=20)  # returns once every child has closed the pipe
     resumed = cli("run", *flags(tmp_path / "stopped")).ok()
-    assert "update 100 of 200" not in resumed.err
-    assert "update 100 of 200" in cli("run", *flags(tmp_path / "whole")).ok().err
+    assert "update 100 of 250" not in resumed.err
+    assert "update 200 of 250" in resumed.err
+    assert "update 100 of 250" in cli("run", *flags(tmp_path / "whole")).ok().err
     last = (
         next(tmp_path.glob(f"{run}/steps/*/checkpoint_last.pt")) for run in ("stopped", "whole")
     )

@@ -102,6 +102,12 @@ def test_d1_unequal_line_counts(tmp_path):
     assert outcome.out == ""
 
 
+def test_blank_lines_after_the_last_example_are_ignored(tmp_path):
+    outcome = score(tmp_path, ["a", "b"], ["a", "c", "", " "], flags=["--json"]).ok()
+    assert json.loads(outcome.out)["rouge1"]["f"] == 0.5
+    assert "ref0.txt: the blank lines after line 2" in outcome.err
+
+
 def test_an_empty_reference_or_file_is_refused(tmp_path):
     score(tmp_path, ["a", "b"], ["a", " "]).refused("ref0.txt, line 2")
     score(tmp_path, [], []).refused("hyp.txt is empty")

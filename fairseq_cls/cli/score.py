@@ -15,7 +15,7 @@ from fairseq_cls.cli.arguments import language
 from fairseq_cls.corpus.table import read_column
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring.scorer import Scorer, Scores, as_json, mean_scores
-from fairseq_cls.text.lines import check_aligned
+from fairseq_cls.text.lines import aligned
 
 logger = logging.getLogger(__name__)
 
@@ -40,12 +40,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> None:
     default = f"summary_{args.lang}"
-    summaries = read_column(args.summaries, None, default=default)
-    files = [read_column(path, args.column, default=default) for path in args.references]
-    check_aligned({args.summaries: summaries, **dict(zip(args.references, files, strict=True))})
+    files = [(args.summaries, read_column(args.summaries, None, default=default))]
+    files += [(path, read_column(path, args.column, default=default)) for path in args.references]
+    lines = aligned(files)
+    summaries = [line[0] for line in lines]
     if not summaries:
         raise UserError(f"{args.summaries} is empty. Give one summary a line.")
-    references = [[text for text in row if text.strip()] for row in zip(*files, strict=True)]
+    references = [[text for text in line[1:] if text.strip()] for line in lines]
     if [] in references:
         raise UserError(
             f"{args.references[0]}, line {references.index([]) + 1}: the reference is empty. "

@@ -6,7 +6,7 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_cls import user_dir
+from fairseq_cls.recipes.commands import USER_DIR
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,4 +14,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    print(user_dir())
+    print(USER_DIR)

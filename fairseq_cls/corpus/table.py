@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.text.lines import check_aligned, read_lines
+from fairseq_cls.text.lines import aligned, read_lines
 from fairseq_cls.text.vocabulary import normalize
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -138,10 +138,8 @@ def _read_aligned_files(path: Path, headers: Sequence[str]) -> tuple[list[str], 
             f"{folder / (prefix + headers[0])} does not exist; beside it are {', '.join(files)}. "
             f"Give a JSON Lines file, or name the text files with --column {headers[0]}=NAME."
         )
-    lines = {file: read_lines(file) for _, file in used}
-    check_aligned(lines)
     names = [header for header, _ in used]
-    rows = enumerate(zip(*lines.values(), strict=True), 1)
+    rows = enumerate(aligned([(file, read_lines(file)) for _, file in used]), 1)
     return list(files), {number: tuple(zip(names, cells, strict=True)) for number, cells in rows}
 
 

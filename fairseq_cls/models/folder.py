@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 from fairseq_cls.data.side import Side, dictionary_path
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.search import Decoding
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.models.trained import TrainedModel, tied_weights
 from fairseq_cls.storage import FolderFormat
 
 MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=1, file="config.json")
@@ -20,15 +20,14 @@ _SIDES = ("source", "target")
 def write_model_folder(model: TrainedModel, folder: Path) -> None:
     source, target = model.text_sides()
     weights = model.build(source.dictionary, target.dictionary).state_dict()
-    first_names: dict[int, str] = {}
-    stored_as = {name: first_names.setdefault(w.data_ptr(), name) for name, w in weights.items()}
-    (folder / _WEIGHTS).write_bytes(save({name: weights[name] for name in first_names.values()}))
+    tied = tied_weights(weights)
+    (folder / _WEIGHTS).write_bytes(save({n: w for n, w in weights.items() if n not in tied}))
     config = {
         "source": source.save(folder, "source"),
         "target": target.save(folder, "target"),
         "decoding": asdict(model.decoding),
         "network": model.network,
-        "tied_weights": {name: first for name, first in stored_as.items() if name != first},
+        "tied_weights": tied,
     }
     MODEL_FOLDER.write(folder, config)
 

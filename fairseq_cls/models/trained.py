@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import torch
 from fairseq.data import Dictionary
 from torch import Tensor
 
@@ -15,6 +16,9 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import Vocabulary
+
+# Old checkpoints hold these, and loading ignores them.
+_SINUSOID_TABLES = ("embed_positions._float_tensor", "embed_positions.weights")
 
 
 @dataclass(frozen=True)
@@ -63,17 +67,17 @@ class TrainedModel:
 
     def weight_mismatch(self, model: TeacherStudentModel) -> str | None:
         """Why `model` cannot take these weights, if it cannot."""
-        weights = dict(self.weights)
-        model.upgrade_state_dict(weights)
-        ours = {name: tuple(weight.shape) for name, weight in weights.items()}
-        theirs = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
-        # Old checkpoints hold the sinusoidal tables, which loading ignores.
+        ours, theirs = dict(self.weights), model.state_dict()
+        model.upgrade_state_dict(ours)
         for name in sorted(ours.keys() | theirs.keys()):
-            ignored = name.endswith(("embed_positions._float_tensor", "embed_positions.weights"))
-            if ours.get(name) != theirs.get(name) and not ignored:
-                return (
-                    f"{name} is {ours.get(name, 'absent')} there, {theirs.get(name, 'absent')} here"
-                )
+            shapes = [
+                tuple(each[name].shape) if name in each else "absent" for each in (ours, theirs)
+            ]
+            if shapes[0] != shapes[1] and not name.endswith(_SINUSOID_TABLES):
+                return f"{name} is {shapes[0]} there and {shapes[1]} here"
+        for name, first in tied_weights(theirs).items():
+            if not torch.equal(ours[name], ours[first]):
+                return f"{name} is tied to {first} here, but not there"
         return None
 
     def with_tokenizer(self, sentencepiece_model: Path | None) -> "TrainedModel":
@@ -103,3 +107,10 @@ class TrainedModel:
                     "Give that to fairseq-cls export or prepare with --sentencepiece-model FILE."
                 )
         return self.sides
+
+
+def tied_weights(weights: Mapping[str, Tensor]) -> dict[str, str]:
+    """Each further name of a shared tensor, with its first name."""
+    first_names: dict[int, str] = {}
+    firsts = {name: first_names.setdefault(w.data_ptr(), name) for name, w in weights.items()}
+    return {name: first for name, first in firsts.items() if name != first}

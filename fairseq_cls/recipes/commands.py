@@ -15,10 +15,10 @@ from pathlib import Path
 
 from fairseq_cls.errors import UserError
 
+USER_DIR = Path(__file__).parent.parent
 _PLUGIN = "fairseq_cls.tasks"
-_SERVER = multiprocessing.get_context("forkserver")
 # The first imports fairseq quietly. Optimizers import the last on first use, which takes seconds.
-_SERVER.set_forkserver_preload(["fairseq_cls.data", _PLUGIN, "fairseq_cli.train", "torch._dynamo"])
+_PRELOADED = ["fairseq_cls.data", _PLUGIN, "fairseq_cli.train", "torch._dynamo"]
 
 
 def run_fairseq(
@@ -33,7 +33,9 @@ def run_fairseq(
     argv = [f"fairseq-{command}", *map(str, arguments)]
     with log.open("a", encoding="utf-8") as stream:
         stream.write(f"$ {shlex.join(argv)}\n")
-    child = _SERVER.Process(target=_run, args=(command, argv, folder, log.resolve()))
+    server = multiprocessing.get_context("forkserver")
+    server.set_forkserver_preload(_PRELOADED)
+    child = server.Process(target=_run, args=(command, argv, folder, log.resolve()))
     last = unfinished = ""
     with log.open(encoding="utf-8", errors="replace") as output:
         output.seek(0, os.SEEK_END)

@@ -16,7 +16,7 @@ from fairseq_cls.recipes import preparation, training
 from fairseq_cls.recipes.preparation import Limits
 from fairseq_cls.recipes.presets import Preset, Schedule
 from fairseq_cls.recipes.steps import Plan, fingerprint, fingerprint_files
-from fairseq_cls.tasks.summarization import SCRATCH
+from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
 logger = logging.getLogger(__name__)

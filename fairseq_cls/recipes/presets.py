@@ -31,8 +31,8 @@ PRESETS = {
         max_source_length=64,
         max_target_length=64,
         batch_size=32,
-        teacher=Schedule(epochs=20, updates=6000, lr=3e-3, dropout=0.0),
-        student=Schedule(epochs=20, updates=2500, lr=2e-3, dropout=0.1),
+        teacher=Schedule(epochs=20, updates=8000, lr=3e-3, dropout=0.1),
+        student=Schedule(epochs=20, updates=2000, lr=2e-3, dropout=0.1),
     ),
     "small": Preset(
         arch="teacher_student_small",

@@ -9,8 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fairseq_cls import user_dir
-from fairseq_cls.recipes.commands import run_fairseq
+from fairseq_cls.recipes.commands import USER_DIR, run_fairseq
 from fairseq_cls.recipes.presets import Schedule
 from fairseq_cls.tasks.summarization import TASK_NAME
 
@@ -47,7 +46,7 @@ def train(folder: Path, arguments: Sequence[object], updates: int) -> None:
     with tqdm(total=updates, desc="training", unit="update", leave=False, disable=None) as bar:
         run_fairseq(
             "train",
-            [*arguments, "--user-dir", user_dir()],
+            [*arguments, "--user-dir", USER_DIR],
             folder=folder,
             log=folder / "train.log",
             on_line=lambda line: _show_progress(line, bar, updates),

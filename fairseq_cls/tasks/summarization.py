@@ -2,6 +2,7 @@
 
 import logging
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,12 +29,13 @@ from fairseq_cls.models.teacher_student import (
     set_defaults,
 )
 from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.tasks import first_weights
+from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
 
 logger = logging.getLogger(__name__)
 
 TASK_NAME = "cross_lingual_summarization"
-SCRATCH = "scratch"
 
 
 def _option(text: str, default: Any = None, **metadata: str) -> Any:
@@ -76,10 +78,9 @@ class SummarizationTask(FairseqTask):
             Path(str(cfg.data)), cfg.source_lang, cfg.target_lang, cfg.teacher_lang
         )
         self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
-        for role, option in zip(STUDENT_ROLES, POSITIONS, strict=True):
-            self._limits[role] = getattr(cfg, option) or self.folder.side(role).max_length
+        self._limit_lengths(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
-            self._check_dictionaries(read_model(Path(path)), STUDENT_ROLES)
+            check_dictionaries(read_model(Path(path)), self.folder, STUDENT_ROLES)
 
     @classmethod
     def setup_task(cls, cfg: SummarizationConfig, **_: Any) -> "SummarizationTask":
@@ -110,8 +111,7 @@ class SummarizationTask(FairseqTask):
         self._student: TeacherStudentModel = (
             super().build_model(cfg, from_checkpoint) if from_checkpoint else self._new_student(cfg)
         )
-        for role, positions in zip(STUDENT_ROLES, self._student.max_positions(), strict=True):
-            self._limits[role] = min(self._limits[role], positions)
+        self._limit_lengths(STUDENT_ROLES, self._student)
         return self._student
 
     def build_criterion(self, cfg: Any, from_checkpoint: bool = False) -> Any:
@@ -128,11 +128,9 @@ class SummarizationTask(FairseqTask):
         self, sample: dict[str, Any], model: Any, criterion: Any
     ) -> tuple[Tensor, int, dict[str, Any]]:
         loss, sample_size, logs = super().valid_step(sample, model, criterion)
-        return (
-            loss,
-            sample_size,
-            {**logs, **self._rouge.sums(sample)} if self.cfg.eval_rouge else logs,
-        )
+        if self.cfg.eval_rouge:
+            logs |= self._rouge.sums(sample)
+        return loss, sample_size, logs
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
         super().reduce_metrics(logging_outputs, criterion)
@@ -152,47 +150,28 @@ class SummarizationTask(FairseqTask):
     def _side(self, role: str) -> Side:
         return replace(self.folder.side(role), max_length=self._limits[role])
 
+    def _limit_lengths(self, roles: Sequence[str], model: Any = None) -> None:
+        for index, role in enumerate(roles):
+            limit = getattr(self.cfg, POSITIONS[index]) or self.folder.side(role).max_length
+            self._limits[role] = min(limit, model.max_positions()[index]) if model else limit
+
     def _new_student(self, args: Namespace) -> TeacherStudentModel:
-        if self._teacher:
-            self._check_dictionaries(self._teacher, TEACHER_ROLES)
-        start = self._starting_point()
+        teacher, start = self._teacher, first_weights.starting_point(self.cfg)
+        if teacher:
+            check_dictionaries(teacher, self.folder, TEACHER_ROLES)
         if start:
-            self._check_dictionaries(start, STUDENT_ROLES)
-        if (template := start or self._teacher) and args.arch == MODEL_NAME:
+            check_dictionaries(start, self.folder, STUDENT_ROLES)
+        if (template := start or teacher) and args.arch == MODEL_NAME:
             set_defaults(args, template.network)
         limits = zip(POSITIONS, self.max_positions(), strict=True)
         set_defaults(args, {option: max(limit, STOCK_MAX_LENGTH) for option, limit in limits})
+
         student: TeacherStudentModel = super().build_model(args)
-
         if start:
-            if mismatch := start.weight_mismatch(student):
-                raise UserError(
-                    f"The model cannot start from {start.path}: {mismatch}. "
-                    "Leave out --arch and the size flags to take its shape."
-                )
-            student.load_state_dict(dict(start.weights))
-        elif self._teacher and self.cfg.start_from != SCRATCH:
-            teacher = self._teacher
-            if mismatch := self._mismatch(teacher, STUDENT_ROLES) or teacher.weight_mismatch(
-                student
-            ):
-                logger.warning(
-                    "The student starts from scratch, not from the teacher: %s", mismatch
-                )
-            else:
-                logger.info("The student starts from the teacher's weights.")
-                student.load_state_dict(dict(teacher.weights))
+            first_weights.start_from(student, start)
+        elif teacher and self.cfg.start_from != SCRATCH:
+            first_weights.start_from_teacher(student, teacher, self.folder)
         return student
-
-    def _starting_point(self) -> TrainedModel | None:
-        """The checkpoint that fairseq is about to restore, or else --start-from."""
-        cfg = self.cfg
-        last = cfg.restore_file == "checkpoint_last.pt"
-        restored = Path(cfg.save_dir, cfg.restore_file) if last else Path(cfg.restore_file)
-        if restored.is_file():
-            return read_model(restored)
-        start = cfg.finetune_from_model or cfg.start_from
-        return read_model(Path(start)) if start and start != SCRATCH else None
 
     def _attach_teacher(self, criterion: str) -> None:
         teacher, width = self._teacher, self._student.decoder.output_embed_dim
@@ -212,24 +191,4 @@ class SummarizationTask(FairseqTask):
             )
         network = teacher.build(*(self.folder.side(role).dictionary for role in TEACHER_ROLES))
         self._student.attach_teacher(network)
-        for role, option, positions in zip(
-            TEACHER_ROLES, POSITIONS, network.max_positions(), strict=True
-        ):
-            limit = getattr(self.cfg, option) or self.folder.side(role).max_length
-            self._limits[role] = min(limit, positions)
-
-    def _mismatch(self, model: TrainedModel, roles: tuple[str, str]) -> str | None:
-        for index, role in enumerate(roles):
-            vocabulary, path = self.folder.side(role).vocabulary, self.folder.dictionary_path(role)
-            if mismatch := model.dictionary_mismatch(index, vocabulary, path):
-                return mismatch
-        return None
-
-    def _check_dictionaries(self, model: TrainedModel, roles: tuple[str, str]) -> None:
-        if mismatch := self._mismatch(model, roles):
-            raise UserError(
-                f"{mismatch}. Prepare the data with that model's dictionaries: give it to "
-                "fairseq-cls prepare as --teacher, or use fairseq-preprocess --srcdict --tgtdict."
-            )
-        if model.sides is None:
-            logger.warning("The dictionaries of %s were not found: only sizes match.", model.path)
+        self._limit_lengths(TEACHER_ROLES, network)

@@ -1,0 +1,67 @@
+"""Where a student's first weights come from, and whether a trained model fits a data folder."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.models.trained import TrainedModel
+
+logger = logging.getLogger(__name__)
+
+SCRATCH = "scratch"
+
+
+def starting_point(cfg: Any) -> TrainedModel | None:
+    """The checkpoint that fairseq is about to restore, or else the model of --start-from."""
+    is_last = cfg.restore_file == "checkpoint_last.pt"
+    restored = Path(cfg.save_dir, cfg.restore_file) if is_last else Path(cfg.restore_file)
+    if restored.is_file():
+        return read_model(restored)
+    start = cfg.finetune_from_model or cfg.start_from
+    return read_model(Path(start)) if start and start != SCRATCH else None
+
+
+def start_from(student: TeacherStudentModel, start: TrainedModel) -> None:
+    if mismatch := start.weight_mismatch(student):
+        raise UserError(
+            f"The model cannot start from {start.path}: {mismatch}. "
+            "Leave out --arch and the size flags to take its shape."
+        )
+    student.load_state_dict(dict(start.weights))
+
+
+def start_from_teacher(
+    student: TeacherStudentModel, teacher: TrainedModel, folder: DataFolder
+) -> None:
+    """A student of another depth or vocabulary can still be taught, so a misfit only warns."""
+    mismatch = _dictionary_mismatch(teacher, folder, STUDENT_ROLES)
+    if mismatch := mismatch or teacher.weight_mismatch(student):
+        logger.warning("The student starts from scratch, not from the teacher: %s", mismatch)
+    else:
+        logger.info("The student starts from the teacher's weights.")
+        student.load_state_dict(dict(teacher.weights))
+
+
+def check_dictionaries(model: TrainedModel, folder: DataFolder, roles: Sequence[str]) -> None:
+    if mismatch := _dictionary_mismatch(model, folder, roles):
+        raise UserError(
+            f"{mismatch}. Prepare the data with that model's dictionaries: give it to "
+            "fairseq-cls prepare as --teacher, or use fairseq-preprocess --srcdict --tgtdict."
+        )
+    if model.sides is None:
+        logger.warning("The dictionaries of %s were not found: only sizes match.", model.path)
+
+
+def _dictionary_mismatch(
+    model: TrainedModel, folder: DataFolder, roles: Sequence[str]
+) -> str | None:
+    for index, role in enumerate(roles):
+        vocabulary, path = folder.side(role).vocabulary, folder.dictionary_path(role)
+        if mismatch := model.dictionary_mismatch(index, vocabulary, path):
+            return mismatch
+    return None
