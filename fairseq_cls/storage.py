@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,9 +49,10 @@ class FolderFormat(Format):
     def read(self, folder: Path) -> dict[str, Any]:
         path = folder / self.file
         try:
-            return self.check(json.loads(path.read_bytes()), path)
+            content = json.loads(path.read_bytes())
         except ValueError as error:
             raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
+        return self.check(content, path)
 
     def check_destination(self, folder: Path, *, overwrite: bool) -> None:
         """Refuse a folder with files in it, unless it has this format and may be overwritten."""
@@ -78,6 +79,15 @@ def write_text(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_output_file(output: Path, flag: str, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work is done, an output that would fail or replace an input."""
+    if output.is_dir():
+        raise UserError(f"{flag} {output} is a folder. Give the name of a file.")
+    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise UserError(f"{flag} {output} is an input file. Give another name.")
+    output.parent.mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager

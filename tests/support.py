@@ -40,12 +40,12 @@ class Outcome(NamedTuple):
         return self
 
 
-def cli(*arguments):
+def cli(*arguments, program=main):
     """fairseq-cls, in this process."""
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            code = main([str(argument) for argument in arguments])
+            code = program([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code
     return Outcome(code, out.getvalue(), err.getvalue())

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from fairseq_cls.corpus.table import Row
+from fairseq_cls.recipes.results import score_split
 from fairseq_cls.recipes.steps import exclusive
 from support import LANGS, cli, same_weights, snapshot, without, write_jsonl, write_lines
 
@@ -69,6 +71,19 @@ def test_only_what_a_change_touches_is_redone_and_nothing_is_lost(first, files, 
     assert (folder / "ncls/test.txt").read_text().count("\n") == 3
     assert list(results(folder)) == ["monolingual", "ncls", "sinkhorn"]
     assert before.items() <= snapshot(folder / "steps").items()
+
+
+def test_c5_references_are_scored_as_written(tmp_path, stock):
+    """The teacher's dictionary has no Ω. Rebuilt from ids, the reference would read <unk>."""
+    row = {"doc_zh": "the bridge", "summary_zh": "bridge Ω"}
+    train = write_jsonl(tmp_path / "rows.jsonl", [row, row])
+    flags = ("--train", train, "--test", train, "--teacher", stock.checkpoint, "--max-update", 1)
+    cli("run", "monolingual", *LANGS, *flags, "--out", tmp_path / "run").ok()
+    assert (
+        results(tmp_path / "run")["monolingual"]["test"]["examples"][0]["reference"] == "bridge Ω"
+    )
+    rows = [Row(1, row), Row(2, row)]
+    assert score_split(["Ω", "<unk>"], rows, "doc_zh", "summary_zh")["rouge1"]["r"] == (0.5 + 0) / 2
 
 
 def test_an_existing_teacher_is_not_trained_again(tmp_path, files, teacher):

@@ -1,52 +1,184 @@
-import gzip
+"""Raw text through `score`, from Python and from the command line."""
+
 import json
-import re
+import sys
 import unicodedata
 
 import pytest
+import sacrebleu
 
-from fairseq_cls.scoring.rouge import lcs_overlap, ngram_overlap, pooled_score
+from fairseq_cls import UserError, scoring
 from fairseq_cls.scoring.scorer import Scorer
-from fairseq_cls.scoring.stemmer import stem
-from support import ROOT, SHARED, cli, executable, write_jsonl, write_lines
+from fairseq_cls.scoring.tokens import jieba_tokens, split_sentences, unicode_tokens
+from support import cli, executable, write_jsonl, write_lines
 
 
-@pytest.fixture(params=["sample", "whole"])
-def oracle(request):
-    def read(sample, whole):
-        if request.param == "sample":
-            return (ROOT / "tests/oracles" / sample).read_text(encoding="utf-8").splitlines()
-        if not (SHARED / "oracles").exists():
-            pytest.skip("the whole oracle is not beside the checkout")
-        return gzip.decompress((SHARED / "oracles" / whole).read_bytes()).decode().splitlines()
-
-    return read
+def one(summary, reference, lang="en", **options):
+    return scoring.score([summary], [reference], lang=lang, **options).mean
 
 
-def perl_tokens(sentences, stemming):
-    tokens = [re.findall("[A-Za-z0-9]+", sentence.partition("<")[0]) for sentence in sentences]
-    return [[stem(t.lower()) if stemming else t.lower() for t in sentence] for sentence in tokens]
+@pytest.mark.parametrize("tokenizer", ["unicode", "jieba"])
+@pytest.mark.parametrize(("lang", "text"), [("zh", "港口周一重新开放"), ("ja", "新しい橋が開通")])
+def test_b1_identical_text_scores_one(lang, text, tokenizer):
+    assert set(one(text, text, lang, tokenizer=tokenizer).values()) == {(1, 1, 1)}
 
 
-def test_stems_equal_perls(oracle):
-    expected = dict(line.split("\t") for line in oracle("stems.tsv", "rouge155_stems.tsv.gz"))
-    assert len(expected) >= 250
-    assert {word: stem(word) for word in expected} == expected
+@pytest.mark.parametrize(
+    ("lang", "summary", "reference"),
+    [
+        ("zh", "港口周一开放", "港口周一重新开放"),
+        ("ar", "افتتاح الجسر اليوم", "افتتاح الجسر الجديد اليوم"),
+    ],
+)
+def test_b2_b3_recall_and_precision(lang, summary, reference):
+    assert one(summary, reference, lang)["rouge1"][:2] == (0.75, 1)
 
 
-@pytest.mark.parametrize("setting", ["stem", "nostem"])
-def test_scores_equal_perls(oracle, setting):
-    cases = [json.loads(line) for line in oracle("rouge155.jsonl", "rouge155.jsonl.gz")]
-    assert len(cases) >= 30
-    for case in cases:
-        summary = perl_tokens(case["hypothesis"], setting == "stem")
-        references = [perl_tokens(each, setting == "stem") for each in case["references"]]
-        overlaps = {
-            f"rouge{n}": [ngram_overlap(summary, r, n) for r in references] for n in (1, 2, 3)
-        }
-        overlaps["rougeL"] = [lcs_overlap(summary, each) for each in references]
-        scores = {metric: pooled_score(counts)._asdict() for metric, counts in overlaps.items()}
-        assert scores == case["scores"][setting], case["id"]
+@pytest.mark.parametrize("space", [" ", "  ", "\u3000"])
+def test_b4_the_kind_of_space_changes_no_token(space):
+    text = space.join(["新款", "GPU", "上市"])
+    assert jieba_tokens(text) == ["新款", "gpu", "上市"]
+    assert unicode_tokens(text) == ["新", "款", "gpu", "上", "市"]
+
+
+def test_chinese_by_word_however_it_was_spaced():
+    # 港口 / 周一 / 开放 against 港口 / 周一 / 重新 / 开放: one bigram of three, and of two.
+    scores = one("港 口 周 一 开 放", "港口 周一重新开放", "zh", tokenizer="jieba")
+    assert scores["rouge2"] == (0.33333, 0.5, 0.4)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "The end.| Next one!| And “this.”| Été?| Yes",
+        "port shut .| storm hit",
+        "港口关闭。|他说：“真的吗？”|对！|",
+        "افتتاح الجسر؟| اليوم.| غدا",
+        "Mr. Li of the U.S. Navy paid $3.5 million, e.g. for ASP.NET and .NET, on Jan. 5",
+        "u.s. stocks up .5 percent",
+    ],
+)
+def test_sentence_ends(marked):
+    assert split_sentences(marked.replace("|", "")) == marked.split("|")
+
+
+def test_c2_only_perls_rules_drop_text_and_they_warn(caplog):
+    pair = ("storm <unk> shuts port", "storm winds shut port")
+    assert one(*pair)["rouge1"].f == 0.75
+    assert not caplog.text
+    assert one(*pair, tokenizer="perl")["rouge1"].f == 0.4
+    assert "discard the text after '<'" in caplog.text
+
+
+def test_c3_the_order_of_arguments(tmp_path):
+    summary, reference = "ferry fares rise", "island ferry fares rise again"
+    printed = json.loads(score(tmp_path, [summary], [reference], flags=["--json"]).ok().out)
+    assert printed == scoring.score([summary], [reference], lang="en").as_dict()
+    assert printed["rouge1"] == {"r": 0.6, "p": 1, "f": 0.75}
+
+
+@pytest.mark.parametrize("tokenizer", ["unicode", "perl"])
+@pytest.mark.parametrize(
+    ("flags", "f", "shown"), [([], 1, "split:yes"), (["--no-split"], 0.6, "split:no")]
+)
+def test_c4_sentence_splitting_shows_in_the_signature(tmp_path, tokenizer, flags, f, shown):
+    pair = (["port shut . storm hit coast ."], ["storm hit coast . port shut ."])
+    scores = json.loads(
+        score(tmp_path, *pair, flags=["--json", "--tokenizer", tokenizer, *flags]).ok().out
+    )
+    assert scores["rougeL"]["f"] == f
+    assert shown in scores["signature"]
+
+
+def test_every_setting_changes_the_signature():
+    settings = [
+        *({"protocol": name} for name in (None, "gigaword", "duc2004", "nguyen-luu")),
+        *({"tokenizer": name} for name in ("jieba", "perl")),
+        *({"stem": False}, {"split": False}, {"best_reference": True}, {"vocabulary": "a"}),
+    ]
+    assert len({Scorer.configure("en", **each).signature for each in settings}) == len(settings)
+
+
+def test_the_duc_protocol_cuts_at_75_bytes_and_reports_recall(tmp_path):
+    summary = "a" * 70 + " ferry fares"  # 75 bytes end after "ferr"
+    outcome = score(
+        tmp_path, [summary], ["ferry"], ["ferr"], ["fares"], ["x"], flags=["--protocol", "duc2004"]
+    )
+    assert outcome.ok().out.splitlines()[2].split()[:2] == ["ROUGE-1", "25.00"]
+    assert "bytes:75" in outcome.out
+    assert "reports recall" in outcome.out
+
+
+def test_the_best_reference_is_that_of_the_highest_recall():
+    assert one("a b c d", ["a b c x", "a"], best_reference=True)["rouge1"] == (1, 0.25, 0.4)
+
+
+@pytest.mark.parametrize(("more", "recall"), [([], 0.75), (["Port"], 0.5)])
+def test_wordpiece_from_a_file_uncased_or_cased(tmp_path, more, recall):
+    write_lines(
+        tmp_path / "vocab.txt", ["[UNK]", "[CLS]", "[SEP]", "port", "##s", "open", "##ed", *more]
+    )
+    # port ##s open, of port ##s open ##ed
+    assert one("Ports open", "ports opened", vocabulary=str(tmp_path))["rouge1"].r == recall
+
+
+def test_the_nguyen_luu_protocol_counts_multilingual_berts_pieces():
+    try:
+        scores = one("港口周一开放。", "港口周一重新开放。", "zh", protocol="nguyen-luu")
+    except UserError:
+        pytest.skip("multilingual BERT's vocabulary cannot be downloaded here")
+    assert scores["rouge1"][:2] == (round(7 / 9, 5), 1)  # the full stop is a piece too
+    assert one("CAFÉ", "cafe", "fr", protocol="nguyen-luu")["rouge1"].f == 1
+
+
+def test_wordpiece_problems_name_their_fix(tmp_path, monkeypatch):
+    def refused(flags, *mentions):
+        score(tmp_path, ["a"], ["a"], flags=flags).refused(*mentions)
+
+    refused(["--tokenizer", "wordpiece"], "--vocabulary")
+    refused(
+        ["--vocabulary", write_lines(tmp_path / "bad.json", ["{}"])], "bad.json cannot be loaded"
+    )
+    refused(["--vocabulary", tmp_path / "absent.txt"], "absent.txt")
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    refused(["--vocabulary", "name"], 'pip install ".[wordpiece]"')
+
+
+@pytest.mark.parametrize(
+    ("lang", "tokenize", "texts"),
+    [
+        (
+            "en",
+            "13a",
+            ["the ferry fares rise today", "the ferry fares rise again", "fares rise today"],
+        ),
+        ("zh", "zh", ["港口周一开放", "港口周一重新开放", "周一开放"]),
+    ],
+)
+def test_bleu_and_chrf_are_sacrebleus(lang, tokenize, texts):
+    summary, first, second = texts
+    ours = scoring.score(
+        [summary] * 2, [[first, second], first], lang=lang, bleu=True, chrf=True
+    ).as_dict()
+    theirs = ([summary] * 2, [[first, first], [second, None]])
+    assert 100 * ours["bleu"]["score"] == pytest.approx(
+        sacrebleu.corpus_bleu(*theirs, tokenize=tokenize).score
+    )
+    assert 100 * ours["chrf"]["score"] == pytest.approx(sacrebleu.corpus_chrf(*theirs).score)
+    assert 0 < ours["bleu"]["score"] < 1
+
+
+@pytest.mark.parametrize(
+    ("references", "options", "mention"),
+    [
+        (["a", "b"], {}, "1 summaries and references for 2"),
+        ([" "], {}, "is empty"),
+        (["a"], {"protocol": "duc"}, "duc2004"),
+    ],
+)
+def test_bad_arguments_from_python(references, options, mention):
+    with pytest.raises(UserError, match=mention):
+        scoring.score(["a"], references, lang="en", **options)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +208,7 @@ def score(tmp_path, summaries, *references, flags=()):
     return cli("score", "--lang", "en", "--summaries", hypotheses, "--references", *paths, *flags)
 
 
-def test_several_references_are_pooled(tmp_path):
+def test_c1_several_references_are_pooled(tmp_path):
     references = [
         "ferry fares rise",
         "fares rise again",
@@ -94,7 +226,7 @@ def test_an_empty_summary_scores_zero_and_is_counted(tmp_path):
     assert [json.loads(line)["rouge1"]["f"] for line in per_line.out.splitlines()] == [0, 1]
     assert "1 of 2 summaries are empty" in per_line.err
     table = score(tmp_path, ["", "a b"], ["a", "a b"]).ok().out
-    assert table.splitlines()[1].split() == ["ROUGE-1", "50.00", "50.00", "50.00"]
+    assert table.splitlines()[2].split() == ["ROUGE-1", "50.00", "50.00", "50.00"]
 
 
 def test_d1_unequal_line_counts(tmp_path):

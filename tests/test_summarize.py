@@ -62,7 +62,7 @@ def test_files_in_and_out(tmp_path, demo, documents, expected):
     cli("summarize", demo.model, table).refused("no column doc_zh", "body", "--column")
     cli("summarize", demo.model, table, "--column", "body", "--output", tmp_path / "new/out").ok()
     assert (tmp_path / "new/out").read_text().splitlines() == expected
-    cli("summarize", demo.model, plain, "--output", plain).refused("is the input file")
+    cli("summarize", demo.model, plain, "--output", plain).refused("is an input file")
     assert plain.read_text(encoding="utf-8").splitlines() == documents
 
 

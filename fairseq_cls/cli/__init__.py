@@ -3,44 +3,30 @@
 Commands import torch and fairseq only as they run, so that --help and scoring answer at once.
 """
 
-import io
-import logging
-import os
-import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
-from tqdm import tqdm
-
 from fairseq_cls import __version__
-from fairseq_cls.cli import demo, export, prepare, run, score, summarize, user_dir
-from fairseq_cls.errors import UserError
+from fairseq_cls.cli import (
+    compare,
+    demo,
+    export,
+    prepare,
+    ratings,
+    run,
+    score,
+    sheets,
+    summarize,
+    user_dir,
+)
+from fairseq_cls.cli.reporting import execute_reporting_errors
 
-_COMMANDS = (run, prepare, export, summarize, score, demo, user_dir)
+_COMMANDS = (run, prepare, export, summarize, score, compare, sheets, ratings, demo, user_dir)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # whatever a cluster's locale is
-    logger, handler = logging.getLogger("fairseq_cls"), _AboveProgressBars()
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        args.execute(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # as after "| head"
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
-        return 130
-    finally:
-        logger.removeHandler(handler)
-    return 0
+    return execute_reporting_errors(args.execute, args)
 
 
 def _parser() -> ArgumentParser:
@@ -63,8 +49,3 @@ def _parser() -> ArgumentParser:
         module.add_arguments(command)
         command.set_defaults(execute=module.execute)
     return parser
-
-
-class _AboveProgressBars(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)

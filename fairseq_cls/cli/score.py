@@ -2,8 +2,9 @@
 
 Line i of each file belongs to example i. A .jsonl file gives its column summary_LANG.
 
-example:
+examples:
   fairseq-cls score --lang en --summaries summaries.txt --references references.txt
+  fairseq-cls score --lang zh --tokenizer jieba --summaries summaries.txt --references test.jsonl
 """
 
 import json
@@ -11,62 +12,48 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import language
+from fairseq_cls.cli.scoring_arguments import add_scoring_arguments, read_examples, scorer_from
 from fairseq_cls.corpus.table import read_column
 from fairseq_cls.errors import UserError
-from fairseq_cls.scoring.scorer import Scorer, Scores, as_json, mean_scores
-from fairseq_cls.text.lines import aligned
+from fairseq_cls.report.tables import percent, render_table
+from fairseq_cls.scoring.corpus import CorpusScore, score_corpus
+from fairseq_cls.scoring.scorer import as_json, label
 
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--lang", type=language, required=True, help="of the summaries; English is stemmed")
     add("--summaries", type=Path, required=True, metavar="FILE")
-    add(
-        "--references",
-        type=Path,
-        nargs="+",
-        action="extend",
-        required=True,
-        metavar="FILE",
-        help="one file for each reference of an example",
-    )
-    add("--column", metavar="NAME", help="of the references in JSON Lines (default: summary_LANG)")
+    add_scoring_arguments(parser)
+    add("--bleu", action="store_true", help="add sacrebleu's corpus BLEU")
+    add("--chrf", action="store_true", help="add sacrebleu's corpus chrF")
     add("--json", action="store_true", help="print one JSON object, with scores from 0 to 1")
     add("--per-line", action="store_true", help="print one such object for each line")
 
 
 def execute(args: Namespace) -> None:
-    default = f"summary_{args.lang}"
-    files = [(args.summaries, read_column(args.summaries, None, default=default))]
-    files += [(path, read_column(path, args.column, default=default)) for path in args.references]
-    lines = aligned(files)
-    summaries = [line[0] for line in lines]
-    if not summaries:
-        raise UserError(f"{args.summaries} is empty. Give one summary a line.")
-    references = [[text for text in line[1:] if text.strip()] for line in lines]
-    if [] in references:
-        raise UserError(
-            f"{args.references[0]}, line {references.index([]) + 1}: the reference is empty. "
-            "Fill it in, or remove that line from every file."
-        )
-    if empty := sum(not summary.strip() for summary in summaries):
-        logger.warning("%d of %d summaries are empty, and score 0.", empty, len(summaries))
-
-    scorer = Scorer(args.lang)
-    rows = list(map(scorer.score, summaries, references))
-    if args.json or args.per_line:
-        for scores in rows if args.per_line else [mean_scores(rows)]:
-            print(json.dumps({**as_json(scores), "signature": scorer.signature}))
+    if args.per_line and (args.bleu or args.chrf):
+        raise UserError("BLEU and chrF score a whole corpus. Leave out --per-line.")
+    scorer = scorer_from(args)
+    file = (args.summaries, read_column(args.summaries, None, default=f"summary_{args.lang}"))
+    references, (summaries,) = read_examples(args, scorer, [file])
+    result = score_corpus(scorer, summaries, references, bleu=args.bleu, chrf=args.chrf)
+    if result.empty:
+        logger.warning("%d of %d summaries are empty, and score 0.", result.empty, len(summaries))
+    if args.per_line:
+        for scores in result.per_line:
+            print(json.dumps({**as_json(scores), "signature": result.signature}))
     else:
-        print(_table(mean_scores(rows)), scorer.signature, sep="\n")
+        print(json.dumps(result.as_dict()) if args.json else _describe(result, scorer.measure))
 
 
-def _table(scores: Scores) -> str:
-    lines = [f"{'':7}{'recall':>11}{'precision':>11}{'F1':>11}"]
-    for metric, score in scores.items():
-        cells = "".join(f"{100 * value:11.2f}" for value in score)
-        lines.append(f"ROUGE-{metric.removeprefix('rouge')}{cells}")
+def _describe(result: CorpusScore, measure: str) -> str:
+    rows = [[label(metric), *map(percent, score)] for metric, score in result.mean.items()]
+    lines = [render_table([["", "recall", "precision", "F1"], *rows]), result.signature]
+    if measure == "r":
+        lines.append("This protocol reports recall.")
+    for name, other in result.translation_metrics.items():
+        title = {"bleu": "BLEU", "chrf": "chrF"}[name]
+        lines.append(f"{title} {percent(other['score'])}  {other['signature']}")
     return "\n".join(lines)

@@ -15,7 +15,7 @@ from pathlib import Path
 from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.corpus.table import read_column
 from fairseq_cls.errors import UserError
-from fairseq_cls.storage import write_text
+from fairseq_cls.storage import check_output_file, write_text
 from fairseq_cls.text.lines import decode_lines, join_lines
 
 
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> None:
     file = None if str(args.file) == "-" else args.file
     if args.output:
-        _check_output(args.output, file)
+        check_output_file(args.output, "--output", [file] if file else [])
     if args.column and not file:
         raise UserError("--column needs a JSON Lines file. Standard input is read as plain text.")
 
@@ -61,11 +61,3 @@ def execute(args: Namespace) -> None:
         write_text(args.output, join_lines(summaries))
     else:
         sys.stdout.write(join_lines(summaries))
-
-
-def _check_output(output: Path, file: Path | None) -> None:
-    if output.is_dir():
-        raise UserError(f"--output {output} is a folder. Give the name of a file.")
-    if file and file.exists() and output.exists() and output.samefile(file):
-        raise UserError(f"--output {output} is the input file. Give another name.")
-    output.parent.mkdir(parents=True, exist_ok=True)

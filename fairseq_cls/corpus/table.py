@@ -70,19 +70,22 @@ def read_table(path: Path, headers: Mapping[str, str]) -> Table:
     return Table(path, rows, found, headers)
 
 
-def read_column(path: Path, header: str | None, *, default: str) -> list[str]:
-    """One text for each line, blank ones too: a column of JSON Lines, or a plain file's lines."""
+def read_column(
+    path: Path, header: str | None, *, default: str | None, flag: str = "--column"
+) -> list[str]:
+    """One text for each line, blank ones too: a column of JSON Lines, or a plain file's lines.
+
+    `header` is the user's choice, by `flag`. A file with no JSON suffix is plain text without it.
+    """
     _refuse_other_tables(path)
-    if header is None and _suffix(path) not in _JSON_SUFFIXES:
-        return read_lines(path)
-    header = header or default
     lines = read_lines(path)
+    if header is None and _suffix(path) not in _JSON_SUFFIXES:
+        return lines
+    header = header or default or ""
     found, records = _parse_json_lines(lines, path)
     if records and _key(header) not in map(_key, found):
-        raise UserError(
-            f"{path} has no column {header}; it has {', '.join(found)}. "
-            "Name the one to use with --column NAME."
-        )
+        cause = f"has no column {header}; it has" if header else "has the columns"
+        raise UserError(f"{path} {cause} {', '.join(found)}. Name the one to use with {flag} NAME.")
     numbers = range(1, len(lines) + 1)
     return [_cell(records.get(n, ()), header, f"{path}, line {n}") for n in numbers]
 

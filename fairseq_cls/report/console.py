@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cls.recipes.results import read_results
+from fairseq_cls.report.tables import percent, render_table
+from fairseq_cls.scoring.scorer import label
 
-_METRICS = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
+_METRICS = ("rouge1", "rouge2", "rougeL")
 _LONGEST_DOCUMENT = 120
 
 
@@ -25,24 +27,15 @@ def describe_run(run: Path, recipes: Sequence[str], program: str) -> str:
 
 
 def _score_table(results: Mapping[str, Any]) -> str:
-    table = [["recipe", "writes", "split", "rows", *_METRICS.values(), "by chance"]]
+    table = [["recipe", "writes", "split", "rows", *map(label, _METRICS), "by chance"]]
     for split in ("valid", "test"):
         for name, result in results.items():
             if scores := result.get(split):
                 shares = [*(scores[metric]["f"] for metric in _METRICS), scores["rouge1_by_chance"]]
-                cells = ["-" if share is None else f"{100 * share:.2f}" for share in shares]
-                table.append([name, result["summary"], split, str(scores["rows"]), *cells])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join(
-            f"{cell:{align}{width}}"
-            for cell, align, width in zip(row, "<<<>>>>>", widths, strict=True)
-        )
-        for row in table
-    ]
-    return "\n".join(
-        [*lines, 'Scores are F1. "By chance" is ROUGE-1 against other rows\' references.']
-    )
+                row = [name, result["summary"], split, str(scores["rows"])]
+                table.append([*row, *map(percent, shares)])
+    note = """Scores are F1. "By chance" is ROUGE-1 against other rows' references."""
+    return f"{render_table(table, labels=3)}\n{note}"
 
 
 def _examples(results: Mapping[str, Any], split: str) -> list[str]:
@@ -57,6 +50,6 @@ def _examples(results: Mapping[str, Any], split: str) -> list[str]:
             ]
             lines[name] = example["summary"]
     return [
-        "\n".join(f"{label:<15} {text}" for label, text in lines.items())
+        "\n".join(f"{name:<15} {text}" for name, text in lines.items())
         for lines in by_document.values()
     ]

@@ -1,64 +1,152 @@
-"""ROUGE of raw text, in any script."""
+"""A choice of ROUGE's settings, the papers' named protocols, and the score of one summary."""
 
-import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from statistics import fmean
+from typing import Any
 
-import regex
-
-from fairseq_cls.scoring.rouge import Score, lcs_overlap, ngram_overlap, pooled_score
+from fairseq_cls import __version__
+from fairseq_cls.errors import UserError
+from fairseq_cls.scoring import perl, tokens
+from fairseq_cls.scoring.rouge import Score, Text, rouge
 from fairseq_cls.scoring.stemmer import stem
 
-METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
 Scores = Mapping[str, Score]
 
-# Scripts that are written without spaces count by character, all others by word.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
-_TOKEN = regex.compile(
-    rf"[{_UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*"
-    rf"|(?:[[\p{{L}}\p{{N}}]--{_UNSPACED}]\p{{M}}*)+",
-    regex.VERSION1,
-)
-_SENTENCE_END = regex.compile(r"[.!?؟।]['\"’”)]*\s+|[。！？]")
+TOKENIZERS = ("unicode", "jieba", "wordpiece", "perl")
+PROTOCOLS = ("gigaword", "duc2004", "nguyen-luu")
+_MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-uncased"
+_OTHER_NAMES = {"eng": "en", "english": "en", "zho": "zh", "chinese": "zh", "jpn": "ja"}
+
+
+def base_language(lang: str) -> str:
+    """The code without its region or script: en for en-GB and for eng_Latn."""
+    base = lang.lower().replace("_", "-").partition("-")[0]
+    return _OTHER_NAMES.get(base, base)
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores summaries that are written in `lang`. English is stemmed."""
-
     lang: str
+    tokenizer: str = "unicode"
+    vocabulary: str | None = None
+    stem: bool = True
+    """It applies to English words only."""
+    split: bool = True
+    best_reference: bool = False
+    max_bytes: int = 0
+    max_words: int = 0
+    max_n: int = 3
+    protocol: str | None = None
+
+    @classmethod
+    def configure(
+        cls,
+        lang: str,
+        protocol: str | None = None,
+        tokenizer: str | None = None,
+        vocabulary: str | None = None,
+        **switches: Any,
+    ) -> "Scorer":
+        """A protocol's settings, overruled by any that are given."""
+        for value, known in ((protocol, PROTOCOLS), (tokenizer, TOKENIZERS)):
+            if value is not None and value not in known:
+                raise UserError(f"{value!r} is unknown. Choose from {', '.join(known)}.")
+        scorer = cls(lang, protocol=protocol, **switches)
+        if protocol == "nguyen-luu" and base_language(lang) != "en":
+            scorer = replace(scorer, tokenizer="wordpiece", vocabulary=_MULTILINGUAL_BERT)
+        elif protocol:
+            scorer = replace(scorer, tokenizer="perl", max_bytes=75 if protocol == "duc2004" else 0)
+        tokenizer = tokenizer or ("wordpiece" if vocabulary else scorer.tokenizer)
+        if tokenizer != "wordpiece":
+            if vocabulary:
+                raise UserError(
+                    f"--vocabulary is for WordPiece. Leave out --tokenizer {tokenizer}."
+                )
+            return replace(scorer, tokenizer=tokenizer, vocabulary=None)
+        vocabulary = vocabulary or scorer.vocabulary
+        if not vocabulary:
+            raise UserError(
+                f"WordPiece needs a vocabulary, such as --vocabulary {_MULTILINGUAL_BERT}"
+            )
+        return replace(scorer, tokenizer=tokenizer, vocabulary=vocabulary)
 
     @property
-    def stems(self) -> bool:
-        return regex.split("[-_]", self.lang.lower())[0] in ("en", "eng", "english")
+    def measure(self) -> str:
+        """The figure that the protocol reports: "r" or "f"."""
+        return "r" if self.protocol == "duc2004" else "f"
 
     @property
     def signature(self) -> str:
-        stemming = "porter" if self.stems else "no"
-        return f"rouge|lang:{self.lang}|tok:unicode|stem:{stemming}|split:yes|refs:pooled"
+        fields = {
+            "protocol": self.protocol,
+            "lang": self.lang,
+            "tok": self.tokenizer,
+            "vocab": self.vocabulary,
+            "stem": "porter" if self._stems else "no",
+            "split": "yes" if self.split else "no",
+            "bytes": self.max_bytes,
+            "refs": "best" if self.best_reference else "pooled",
+            "version": __version__,
+        }
+        return "|".join(f"{name}:{value}" for name, value in fields.items() if value)
 
     def score(self, summary: str, references: Sequence[str]) -> Scores:
-        found = self._sentences(summary)
-        wanted = [self._sentences(reference) for reference in references]
-        scores = {
-            f"rouge{n}": pooled_score(ngram_overlap(found, each, n) for each in wanted)
-            for n in (1, 2, 3)
-        }
-        return {**scores, "rougeL": pooled_score(lcs_overlap(found, each) for each in wanted)}
+        return self.score_sentences(self._sentences(summary), [*map(self._sentences, references)])
 
-    def _sentences(self, text: str) -> list[list[str]]:
-        sentences = _SENTENCE_END.split(text)
-        tokens = [_TOKEN.findall(unicodedata.normalize("NFKC", each).lower()) for each in sentences]
-        return [list(map(stem, each)) for each in tokens] if self.stems else tokens
+    def score_sentences(
+        self, summary: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> Scores:
+        found, *wanted = map(self._text, (summary, *references))
+        return rouge(found, wanted, max_n=self.max_n, best_reference=self.best_reference)
+
+    def _sentences(self, text: str) -> list[str]:
+        if not self.split:
+            return [text.strip()]
+        if self.tokenizer == "perl":
+            return perl.split_sentences(text)
+        return tokens.split_sentences(text.strip())
+
+    def _text(self, sentences: Sequence[str]) -> Text:
+        if self.tokenizer == "perl":
+            sentences = perl.readable(sentences)
+        if self.max_words:
+            sentences = perl.first_words(sentences, self.max_words)
+        if self.max_bytes:
+            counted = self._tokens(perl.first_bytes(sentences, self.max_bytes))
+            aligned = self._tokens(perl.first_bytes(sentences, self.max_bytes, each=True))
+        else:
+            counted = aligned = self._tokens(sentences)
+        return Text(list(chain.from_iterable(counted)), aligned)
+
+    def _tokens(self, sentences: Sequence[str]) -> list[list[str]]:
+        cut = map(self._tokenize, sentences)
+        return [list(map(stem, words)) for words in cut] if self._stems else list(cut)
+
+    @cached_property
+    def _stems(self) -> bool:
+        return self.stem and base_language(self.lang) == "en" and self.tokenizer != "wordpiece"
+
+    @cached_property
+    def _tokenize(self) -> Callable[[str], list[str]]:
+        if self.vocabulary:
+            return tokens.wordpiece_tokenizer(self.vocabulary)
+        others = {"jieba": tokens.jieba_tokens, "perl": perl.tokenize}
+        return others.get(self.tokenizer, tokens.unicode_tokens)
 
 
 def mean_scores(rows: Sequence[Scores]) -> Scores:
     return {
         metric: Score(*map(fmean, zip(*(row[metric] for row in rows), strict=True)))
-        for metric in METRICS
+        for metric in rows[0]
     }
 
 
 def as_json(scores: Scores) -> dict[str, dict[str, float]]:
     return {metric: score._asdict() for metric, score in scores.items()}
+
+
+def label(metric: str) -> str:
+    return metric.replace("rouge", "ROUGE-")

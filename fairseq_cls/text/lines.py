@@ -17,16 +17,24 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32"]
 
 
 def read_lines(path: Path) -> list[str]:
+    return _split(read_text(path), path)
+
+
+def decode_lines(data: bytes, origin: str) -> list[str]:
+    return _split(_decode(data, origin), origin)
+
+
+def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
-        return decode_lines(gzip.decompress(data) if path.suffix.lower() == ".gz" else data, path)
+        return _decode(gzip.decompress(data) if path.suffix.lower() == ".gz" else data, path)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{path} is not a whole gzip file ({error}). Copy it again.") from None
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
 
-def decode_lines(data: bytes, origin: Path | str) -> list[str]:
+def _decode(data: bytes, origin: Path | str) -> str:
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
     if match is None or "\0" in (text := str(match)):
         lines = data.decode("utf-8", "replace").replace("\0", "\ufffd").split("\n")
@@ -35,6 +43,10 @@ def decode_lines(data: bytes, origin: Path | str) -> list[str]:
             f"{origin}, line {number}: this is not UTF-8 text, or it holds a NUL byte. "
             "Save it as plain UTF-8."
         )
+    return text
+
+
+def _split(text: str, origin: Path | str) -> list[str]:
     if "\n" not in text and "\r" in text.strip():
         raise UserError(
             f"{origin} has carriage returns and no line feed, so it could be one line or many. "

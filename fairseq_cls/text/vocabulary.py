@@ -5,15 +5,14 @@ import logging
 import random
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.text.chinese import chinese_words
 
 logger = logging.getLogger(__name__)
 
@@ -117,15 +116,4 @@ def _sample(texts: Sequence[str], characters: int) -> Iterator[str]:
 
 def _mark_words(text: str) -> str:
     """Chinese has no spaces. Unmarked, its pieces run across words and memorise whole phrases."""
-    return _HAN.sub(lambda run: _WORD_BREAK.join(_jieba().cut(run[0], HMM=False)), text)
-
-
-@cache
-def _jieba() -> Any:
-    with warnings.catch_warnings(action="ignore"):  # it uses deprecated escapes and pkg_resources
-        import jieba
-    # Its own loader caches under one name in /tmp, which a cluster's users would share.
-    segmenter = jieba.Tokenizer()
-    segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
-    segmenter.initialized = True
-    return segmenter
+    return _HAN.sub(lambda run: _WORD_BREAK.join(chinese_words(run[0], guess_unknown=False)), text)

@@ -1,0 +1,41 @@
+"""What a user sees of a command: messages above its progress bars, and errors in one line."""
+
+import io
+import logging
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+from tqdm import tqdm
+
+from fairseq_cls.errors import UserError
+
+
+def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespace) -> int:
+    """Returns the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever a cluster's locale is
+    logger, handler = logging.getLogger("fairseq_cls"), _AboveProgressBars()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        execute(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after "| head"
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+    return 0
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)

@@ -1,0 +1,112 @@
+"""Arguments and files that the evaluating commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairseq_cls.cli.arguments import language
+from fairseq_cls.corpus.table import read_column
+from fairseq_cls.errors import UserError
+from fairseq_cls.scoring.corpus import warn_if_perl
+from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
+from fairseq_cls.text.lines import aligned
+
+File = tuple[Path, Sequence[str]]
+
+
+def add_scoring_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--lang", type=language, required=True, help="of the summaries; English is stemmed")
+    add(
+        "--references",
+        type=Path,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="FILE",
+        help="one file for each reference of an example",
+    )
+    add("--column", metavar="NAME", help="of the references in JSON Lines (default: summary_LANG)")
+    add = parser.add_argument_group("settings").add_argument
+    add("--protocol", choices=PROTOCOLS, help="the settings of a published evaluation")
+    add(
+        "--tokenizer",
+        choices=TOKENIZERS,
+        help="unicode (the default): words, or characters in Chinese and Japanese; jieba: Chinese "
+        "words; perl: ASCII letters and digits only, as ROUGE-1.5.5",
+    )
+    add("--vocabulary", metavar="NAME", help="count WordPieces: a Hugging Face name, or a file")
+    add("--no-stem", dest="stem", action="store_false", help="do not stem English")
+    add("--no-split", dest="split", action="store_false", help="ROUGE-L takes a line as a sentence")
+    add(
+        "--best-reference", action="store_true", help="keep the best recall; do not pool references"
+    )
+
+
+def add_systems(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--systems",
+        type=_named_file,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="[NAME=]FILE",
+        help="each system's summaries",
+    )
+
+
+def add_documents(parser: ArgumentParser, text: str) -> None:
+    parser.add_argument("--documents", type=Path, metavar="FILE", help=text)
+    parser.add_argument("--document-column", metavar="NAME", help="of --documents in JSON Lines")
+
+
+def scorer_from(args: Namespace) -> Scorer:
+    switches = {name: getattr(args, name) for name in ("stem", "split", "best_reference")}
+    return Scorer.configure(args.lang, args.protocol, args.tokenizer, args.vocabulary, **switches)
+
+
+def read_systems(args: Namespace, default_column: str | None) -> dict[str, File]:
+    names = [name for name, _ in args.systems]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two systems are called {repeated[0]}. Name them with NAME=FILE.")
+    return {
+        name: (path, read_column(path, None, default=default_column)) for name, path in args.systems
+    }
+
+
+def read_documents(args: Namespace) -> list[File]:
+    """One file, or none if --documents was not given."""
+    path = args.documents
+    return (
+        [(path, read_column(path, args.document_column, default=None, flag="--document-column"))]
+        if path
+        else []
+    )
+
+
+def read_examples(
+    args: Namespace, scorer: Scorer, summaries: Sequence[File], others: Sequence[File] = ()
+) -> tuple[list[list[str]], list[tuple[str, ...]]]:
+    """Each line's references, and the lines of each of `summaries` and `others`, all aligned."""
+    default = f"summary_{args.lang}"
+    wanted = [(path, read_column(path, args.column, default=default)) for path in args.references]
+    lines = aligned([*summaries, *others, *wanted])
+    if not lines:
+        raise UserError(f"{summaries[0][0]} is empty. Give one summary a line.")
+    references = [[text for text in line[-len(wanted) :] if text.strip()] for line in lines]
+    if [] in references:
+        raise UserError(
+            f"{args.references[0]}, line {references.index([]) + 1}: the reference is empty. "
+            "Fill it in, or remove that line from every file."
+        )
+    warn_if_perl(scorer, dict([*summaries, *wanted]))
+    return references, list(zip(*lines, strict=True))[: -len(wanted)]
+
+
+def _named_file(text: str) -> tuple[str, Path]:
+    name, equals, path = text.partition("=")
+    if not equals or Path(text).is_file():
+        return text, Path(text)
+    if not (name and path):
+        raise ArgumentTypeError(f"{text!r} is not NAME=FILE")
+    return name, Path(path).expanduser()

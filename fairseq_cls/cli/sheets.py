@@ -1,0 +1,83 @@
+"""Write blinded, shuffled rating sheets for a human evaluation.
+
+tasks:
+  best-worst  raters read a document and pick the best and the worst of its summaries
+  questions   raters answer questions about a document from one summary alone
+
+Send out STUDY/sheets/, and keep STUDY/key.json. "fairseq-cls ratings" reads the sheets back.
+
+examples:
+  fairseq-cls sheets best-worst --documents documents.txt --systems a=a.txt b=b.txt --out study
+  fairseq-cls sheets questions --questions questions.jsonl --systems a=a.txt b=b.txt --out study
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_cls.cli import scoring_arguments as shared
+from fairseq_cls.cli.arguments import add_seed, whole_number
+from fairseq_cls.errors import UserError
+from fairseq_cls.storage import new_folder
+from fairseq_cls.text.lines import aligned
+
+logger = logging.getLogger(__name__)
+
+_SAMPLES = 50
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("task", choices=("best-worst", "questions"))
+    shared.add_systems(parser)
+    add("--column", metavar="NAME", help="of a system's summaries in JSON Lines")
+    add("--out", type=Path, required=True, metavar="STUDY", help="a new folder")
+    shared.add_documents(parser, "best-worst: the documents to show")
+    add("--samples", type=whole_number(1), metavar="N", help=f"of those (default: {_SAMPLES})")
+    add(
+        "--questions",
+        type=Path,
+        metavar="FILE",
+        help='questions: JSON Lines such as {"line": 3, "question": "Where?", "answer": "Rome"}',
+    )
+    add(
+        "--raters",
+        type=whole_number(1),
+        metavar="N",
+        help="default: 3 for best-worst, and 2 for each system for questions",
+    )
+    add_seed(parser, "of the sample and the order")
+
+
+def execute(args: Namespace) -> None:
+    from fairseq_cls.human import study
+
+    prefers = args.task == study.BEST_WORST
+    needed, unused = (
+        ("documents", ["questions"]) if prefers else ("questions", ["documents", "samples"])
+    )
+    if not getattr(args, needed):
+        raise UserError(f"{args.task} needs --{needed} FILE.")
+    if extra := [name for name in unused if getattr(args, name)]:
+        raise UserError(f"{args.task} takes no --{extra[0]}. Leave it out.")
+    if args.out.exists() and (args.out.is_file() or any(args.out.iterdir())):
+        raise UserError(f"{args.out} exists, and may hold ratings. Choose another --out.")
+
+    files = shared.read_systems(args, args.column)
+    lines = aligned([*files.values(), *shared.read_documents(args)])
+    systems = {name: [line[index] for line in lines] for index, name in enumerate(files)}
+    if prefers:
+        documents, samples = [line[-1] for line in lines], args.samples or _SAMPLES
+        sheets = study.best_worst_sheets(
+            documents, systems, raters=args.raters or 3, samples=samples, seed=args.seed
+        )
+    else:
+        questions = study.read_questions(args.questions, len(lines))
+        raters = args.raters or 2 * len(systems)
+        sheets = study.question_sheets(questions, systems, raters=raters, seed=args.seed)
+    with new_folder(args.out) as draft:
+        study.write_study(draft, args.task, list(systems), sheets)
+    logger.info(
+        "Wrote %d sheets of %d rows to %s. Keep %s from the raters.",
+        *(len(sheets), len(sheets[0]), args.out / study.SHEETS, args.out / study.STUDY.file),
+    )

@@ -1,0 +1,1 @@
+"""Human evaluation: blinded rating sheets out, and scores back."""

@@ -1,0 +1,86 @@
+"""Raw text as sentences and tokens, in any script."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import regex
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.scoring import perl
+from fairseq_cls.text.chinese import chinese_words
+from fairseq_cls.text.lines import read_lines
+
+# Scripts that are written without spaces count by character, all others by word.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
+_TOKEN = regex.compile(
+    rf"[{_UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*"
+    rf"|(?:[[\p{{L}}\p{{N}}]--{_UNSPACED}]\p{{M}}*)+",
+    regex.VERSION1,
+)
+_SPACE_WITHIN_HAN = regex.compile(r"(?<=\p{Han})\s+(?=\p{Han})")
+_HAN_RUN = regex.compile(r"(\p{Han}+)")
+_SENTENCE_END = regex.compile(
+    r"""
+      [。！？]+ [”’」』）]*
+    | \. (?<=\s\.) (?=\s)                              # tokenised text: "shut . storm"
+    | [.!?؟।] (?<! \b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Gen|Gov|Sen|Rep|vs) \. )
+      ['"’”)]* (?= \s+ ['"‘“(«¿¡]* [\p{Lu}\p{Lo}] )    # raw text: "shut. Storm"
+    """,
+    regex.VERBOSE,
+)
+
+
+def split_sentences(text: str) -> list[str]:
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    return [text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
+
+
+def unicode_tokens(text: str) -> list[str]:
+    if text.isascii():
+        return perl.tokenize(text)  # the same tokens, sooner
+    return _TOKEN.findall(unicodedata.normalize("NFKC", text).lower())
+
+
+def jieba_tokens(text: str) -> list[str]:
+    """Chinese by word. Spaces between characters are ignored, so all systems are cut alike."""
+    parts = _HAN_RUN.split(_SPACE_WITHIN_HAN.sub("", unicodedata.normalize("NFKC", text)))
+    return [
+        token
+        for index, part in enumerate(parts)
+        for token in (chinese_words(part) if index % 2 else unicode_tokens(part))
+    ]
+
+
+@cache
+def wordpiece_tokenizer(vocabulary: str) -> Callable[[str], list[str]]:
+    """From a Hugging Face name, a tokenizer.json, a vocab.txt, or a folder that holds one."""
+    try:
+        from tokenizers import BertWordPieceTokenizer, Tokenizer
+    except ImportError:
+        raise UserError(
+            'WordPiece needs an extra. In the checkout, run: pip install ".[wordpiece]"'
+        ) from None
+    path = Path(vocabulary)
+    if path.is_dir():
+        path /= "tokenizer.json" if (path / "tokenizer.json").exists() else "vocab.txt"
+    if path.suffix == ".txt":
+        pieces = read_lines(path)
+        cased = any(piece != piece.lower() and not piece.startswith("[") for piece in pieces)
+    try:
+        if path.suffix == ".txt":
+            ids = {piece: index for index, piece in enumerate(pieces)}
+            tokenizer = BertWordPieceTokenizer(ids, lowercase=not cased)
+        elif path.suffix == ".json":
+            tokenizer = Tokenizer.from_file(str(path))
+        else:
+            tokenizer = Tokenizer.from_pretrained(vocabulary)
+    except Exception as error:  # the library raises a bare Exception for most faults
+        raise UserError(
+            f"The vocabulary {vocabulary} cannot be loaded ({str(error).splitlines()[0]}) "
+            "Check the name and the network, or give a vocab.txt or a tokenizer.json."
+        ) from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return lambda text: list(tokenizer.encode(text, add_special_tokens=False).tokens)
