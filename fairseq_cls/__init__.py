@@ -6,12 +6,12 @@ Importing this package is instant: torch and fairseq load only when something ne
 from typing import TYPE_CHECKING
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.version import __version__
 
 if TYPE_CHECKING:
     from fairseq_cls.inference.summarizer import Summarizer
 
-__version__ = "0.1.0"
-__all__ = ["Summarizer", "UserError"]
+__all__ = ["Summarizer", "UserError", "__version__"]
 
 
 def __getattr__(name: str) -> "type[Summarizer]":

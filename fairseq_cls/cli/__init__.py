@@ -6,7 +6,6 @@ Commands import torch and fairseq only as they run, so that --help and scoring a
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
-from fairseq_cls import __version__
 from fairseq_cls.cli import (
     compare,
     demo,
@@ -20,6 +19,7 @@ from fairseq_cls.cli import (
     user_dir,
 )
 from fairseq_cls.cli.reporting import execute_reporting_errors
+from fairseq_cls.version import __version__
 
 _COMMANDS = (run, prepare, export, summarize, score, compare, sheets, ratings, demo, user_dir)
 

@@ -169,9 +169,12 @@ class Experiment:
             raise UserError(f"The vocabulary is that of {self._given[0]}. Leave out --vocab-size.")
         first, *others = map(read_model, self._given)
         sides = self.settings.limits.for_model(first)
-        if sides[0].vocabulary.sentencepiece_model and sides[0].lang != self.corpus.source_lang:
-            message = "%s was trained on documents in %s, not %s."
-            logger.warning(message, first.path, sides[0].lang, self.corpus.source_lang)
+        # A stock model's languages are only the names of its streams, such as "src".
+        if self.settings.teacher and sides[0].vocabulary.sentencepiece_model:
+            for verb, side in zip(("reads", "writes"), sides, strict=True):
+                if side.lang != self.corpus.source_lang:
+                    message = "The teacher %s %s %s, not %s."
+                    logger.warning(message, first.path, verb, side.lang, self.corpus.source_lang)
         for start in others:
             for index, side in enumerate(start.text_sides()):
                 name = f"The dictionary of {start.path}"

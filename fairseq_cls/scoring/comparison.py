@@ -10,9 +10,7 @@ import numpy as np
 from fairseq_cls.scoring.corpus import References, score_corpus
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.scoring.tokens import unicode_tokens
-from fairseq_cls.storage import Format
 
-_FORMAT = Format("fairseq-cls comparison", version=1)
 _RESAMPLES = 1000
 _TRIALS = 10_000
 _LENGTH_GROUPS = 6
@@ -56,18 +54,16 @@ def compare(
             "empty": scored[name].empty / len(references),
             "wrong_script": wrong / len(references),
         }
-    return _FORMAT.stamp(
-        {
-            "rows": len(references),
-            "measure": scorer.measure,
-            "baseline": baseline,
-            "seed": seed,
-            "signature": scorer.signature,
-            "metrics": metrics,
-            "systems": results,
-            "by_source_length": _by_length(documents, lines, metrics) if documents else [],
-        }
-    )
+    return {
+        "rows": len(references),
+        "measure": scorer.measure,
+        "baseline": baseline,
+        "seed": seed,
+        "signature": scorer.signature,
+        "metrics": metrics,
+        "systems": results,
+        "by_source_length": _by_length(documents, lines, metrics) if documents else [],
+    }
 
 
 def confidence_interval(values: np.ndarray, seed: int) -> np.ndarray:

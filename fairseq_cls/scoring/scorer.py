@@ -7,11 +7,11 @@ from itertools import chain
 from statistics import fmean
 from typing import Any
 
-from fairseq_cls import __version__
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring import perl, tokens
 from fairseq_cls.scoring.rouge import Score, Text, rouge
 from fairseq_cls.scoring.stemmer import stem
+from fairseq_cls.version import __version__
 
 Scores = Mapping[str, Score]
 
