@@ -40,7 +40,7 @@ class FolderFormat(Format):
     file: str
 
     def is_in(self, folder: Path) -> bool:
-        return (folder / self.file).is_file()
+        return os.path.isfile(folder / self.file)  # noqa: PTH113 - it never raises
 
     def write(self, folder: Path, content: Mapping[str, Any]) -> None:
         text = json.dumps(self.stamp(content), indent=2, ensure_ascii=False)

@@ -249,6 +249,20 @@ def test_unequal_streams_are_refused(tmp_path, stock):
     distil(copy, tmp_path, stock.checkpoint).refused("src and tgt differ", "valid")
 
 
+def test_generation_from_our_data_needs_no_task(data, teacher):
+    outcome = fairseq("generate", data, *PLUGIN, "--path", teacher, "--max-len-b", 2)
+    assert len(hypotheses(outcome.ok())) == 21
+
+
+def test_fairseq_interactive_and_validate(tmp_path, data, teacher):
+    lines = write_lines(tmp_path / "pieces.txt", ["北京", "北京 " * 500, "上海"])
+    flags = (data, *PLUGIN, *TASK, "--path", teacher, "--input", lines, "--max-len-b", 2)
+    assert len(hypotheses(fairseq("interactive", *flags).ok())) == 3
+    trained = logged(distil(data, tmp_path, teacher).ok(), "valid")[-1]
+    flags = (data, *PLUGIN, *TASK, "--path", tmp_path / "checkpoint_last.pt", "--batch-size", 8)
+    assert f"sinkhorn {trained['valid_sinkhorn']}" in fairseq("validate", *flags).ok().out
+
+
 def test_other_command_lines_are_left_alone(tmp_path, stock):
     outcome = train(stock.data, tmp_path, "--arch", "transformer_tiny", "--optimizer", "adam")
     assert "Must specify batch size" in outcome.err

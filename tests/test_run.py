@@ -102,6 +102,17 @@ def test_a_starting_point_needs_no_source_summaries(tmp_path, files, records, te
     assert start == "scratch" or same_weights(tmp_path / "run/ncls/model", teacher, tolerance=0.02)
 
 
+def test_rows_that_lack_either_summary_are_still_used(tmp_path, files, records):
+    rows = [
+        *without(records[:9], "summary_zh"),
+        *records[9:20],
+        *without(records[20:25], "summary_en"),
+    ]
+    train = write_jsonl(tmp_path / "train.jsonl", rows)
+    run(tmp_path / "run", files, "monolingual", "sinkhorn", "--train", train).ok()
+    assert [result["training_rows"] for result in results(tmp_path / "run").values()] == [16, 20]
+
+
 def test_line_aligned_monolingual_text_with_nothing_else(tmp_path, records):
     for column in ("doc_zh", "summary_zh"):
         write_lines(tmp_path / f"train.{column}", (record[column] for record in records[:40]))

@@ -159,4 +159,5 @@ def test_a_damaged_model_folder_is_named(tmp_path, demo, name, damage, mention):
 
 def test_a_near_miss_of_a_model_folder_gets_the_fix(demo, teacher):
     cli("summarize", demo.model.parent).refused(f"Use {demo.model}")
+    cli("summarize", teacher.parent).refused("holds checkpoints")
     cli("summarize", teacher).refused("fairseq-cls export")

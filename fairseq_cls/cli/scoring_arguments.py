@@ -76,12 +76,12 @@ def read_systems(args: Namespace, default_column: str | None) -> dict[str, File]
 
 def read_documents(args: Namespace) -> list[File]:
     """One file, or none if --documents was not given."""
-    path = args.documents
-    return (
-        [(path, read_column(path, args.document_column, default=None, flag="--document-column"))]
-        if path
-        else []
+    if not args.documents:
+        return []
+    lines = read_column(
+        args.documents, args.document_column, default=None, flag="--document-column"
     )
+    return [(args.documents, lines)]
 
 
 def read_examples(

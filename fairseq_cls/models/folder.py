@@ -36,6 +36,8 @@ def read_model_folder(folder: Path) -> TrainedModel:
     if not MODEL_FOLDER.is_in(folder):
         if MODEL_FOLDER.is_in(folder / "model"):
             fix = f"Use {folder / 'model'}."
+        elif any(folder.glob("checkpoint*.pt")):
+            fix = "It holds checkpoints: name one, or make a model folder with fairseq-cls export."
         elif folder.is_file():
             fix = f"If it is a checkpoint, make one with: fairseq-cls export {folder} --out MODEL"
         else:

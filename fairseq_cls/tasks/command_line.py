@@ -61,19 +61,10 @@ def _with_our_defaults(parse: Callable[..., Any]) -> Callable[..., Any]:
         suppress_defaults: bool = False,
         modify_parser: Callable[[ArgumentParser], None] | None = None,
     ) -> Any:
-        peek = ArgumentParser(add_help=False, allow_abbrev=False)
-        peek.add_argument("--criterion", nargs="?")
-        peek.add_argument("--task", nargs="?")
-        asked, _ = peek.parse_known_args(input_args)
-        teaches = asked.criterion in TEACHING_CRITERIA
-        if suppress_defaults or not (teaches or asked.task == TASK_NAME):
-            return parse(parser, input_args, parse_known, suppress_defaults, modify_parser)
-        if asked.task not in (None, TASK_NAME):
-            raise UserError(
-                f"--criterion {asked.criterion} needs --task {TASK_NAME}, or no --task."
-            )
         trains = parser.get_default("max_update") is not None
         generates = parser.get_default("beam") is not None
+        if suppress_defaults or not _is_ours(input_args, generates):
+            return parse(parser, input_args, parse_known, suppress_defaults, modify_parser)
 
         def set_our_defaults(parser: ArgumentParser) -> None:
             parser.set_defaults(task=TASK_NAME)
@@ -93,6 +84,23 @@ def _with_our_defaults(parse: Callable[..., Any]) -> Callable[..., Any]:
         return parsed
 
     return parse_args_and_arch
+
+
+def _is_ours(input_args: list[str] | None, generates: bool) -> bool:
+    peek = ArgumentParser(add_help=False, allow_abbrev=False)
+    peek.add_argument("--criterion", nargs="?")
+    peek.add_argument("--task", nargs="?")
+    asked, rest = peek.parse_known_args(input_args)
+    if asked.criterion in TEACHING_CRITERIA:
+        if asked.task not in (None, TASK_NAME):
+            raise UserError(
+                f"--criterion {asked.criterion} needs --task {TASK_NAME}, or no --task."
+            )
+        return True
+    if asked.task is None and generates:
+        # On our data the stock task would guess the pair of streams, and drop the last rows.
+        return any(DATA_FOLDER.is_in(Path(word)) for word in rest)
+    return bool(asked.task == TASK_NAME)
 
 
 def _complete_training(args: Namespace) -> None:

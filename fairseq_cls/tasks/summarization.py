@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Optional
 
-from fairseq.data import Dictionary
+from fairseq.data import Dictionary, ListDataset
 from fairseq.dataclass import FairseqDataclass
 from fairseq.tasks import FairseqTask, register_task
 from fairseq.utils import split_paths
@@ -17,7 +17,7 @@ from torch import Tensor
 
 from fairseq_cls.compat import mend_repeat_blocking
 from fairseq_cls.criterions import TEACHING_CRITERIA
-from fairseq_cls.data.dataset import SummaryDataset, load_streams
+from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError
@@ -106,6 +106,12 @@ class SummarizationTask(FairseqTask):
         limits = {role: min(limit, batch or limit) for role, limit in self._limits.items()}
         streams = load_streams(self.folder, split, limits, impl=cfg.dataset_impl, combine=combine)
         self.datasets[split] = SummaryDataset(streams, cfg.seed)
+
+    def build_dataset_for_inference(
+        self, src_tokens: Sequence[Tensor], src_lengths: Sequence[int], **_: Any
+    ) -> SummaryDataset:
+        documents = Truncated(ListDataset(src_tokens, src_lengths), self._limits["document"])
+        return SummaryDataset({"document": documents}, self.cfg.seed)
 
     def build_model(self, cfg: Namespace, from_checkpoint: bool = False) -> TeacherStudentModel:
         self._student: TeacherStudentModel = (
