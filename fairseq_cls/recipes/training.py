@@ -35,8 +35,8 @@ def schedule_flags(schedule: Schedule, updates: int, batch_size: int, seed: int)
         *("--warmup-updates", updates // 15, "--total-num-update", updates),
         *("--dropout", schedule.dropout, "--label-smoothing", 0.1, "--weight-decay", 0.01),
         *("--best-checkpoint-metric", "rouge1", "--save-dir", ".", "--no-epoch-checkpoints"),
-        *("--save-interval-updates", interval, "--keep-interval-updates", 1),
-        *("--save-interval", _NEVER, "--validate-interval", _NEVER),
+        *("--save-interval-updates", interval, "--validate-interval-updates", interval),
+        *("--save-interval", _NEVER, "--validate-interval", _NEVER, "--keep-interval-updates", 1),
         *("--log-format", "json", "--log-interval", 20, "--num-workers", 0),
     ]
 
