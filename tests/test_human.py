@@ -138,6 +138,23 @@ def test_a_summary_stays_text(tmp_path, text):
     assert {(cell.value, cell.data_type) for cell in cells} == {(text, "s")}
 
 
+def test_a_row_is_tall_enough_for_its_document(tmp_path):
+    path = write_lines(tmp_path / "text", ["字" * 350])  # ten lines of 70 columns
+    flags = (
+        "--documents",
+        path,
+        "--systems",
+        f"a={path}",
+        f"b={path}",
+        "--out",
+        tmp_path / "study",
+    )
+    cli("sheets", "best-worst", *flags).ok()
+    sheet = load_workbook(tmp_path / "study/sheets/rater-1.xlsx").active
+    assert sheet.column_dimensions["B"].width == 70
+    assert sheet.row_dimensions[3].height >= 10 * 15
+
+
 def test_preference_and_agreement(best_worst):
     study = best_worst()
     for rater, pair in enumerate([("good", "poor"), ("good", "poor"), ("fair", "poor")], 1):

@@ -1,6 +1,9 @@
 """One rater's sheet as an Excel workbook, in which all text stays text."""
 
 import logging
+import math
+import operator
+import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +13,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.worksheet import Worksheet
 
 from fairseq_cls.errors import UserError
 
@@ -18,6 +22,8 @@ logger = logging.getLogger(__name__)
 ITEM = "item"
 _LONGEST_CELL = 32_767
 _HEADER_ROW = 2
+_LINE_POINTS = 15
+_MOST_LINES = 27
 
 
 def write_sheet(
@@ -34,9 +40,7 @@ def write_sheet(
     sheet.freeze_panes = f"B{_HEADER_ROW + 1}"
     for column, name in enumerate(rows[0], 1):
         letter, texts = get_column_letter(column), [row[name] for row in rows]
-        sheet.cell(_HEADER_ROW, column, name).font = Font(bold=True)
-        narrowest = 10 if name in choices else 20
-        sheet.column_dimensions[letter].width = max(narrowest, min(70, max(map(len, texts))))
+        sheet.cell(_HEADER_ROW, column, name).font = Font(name="Calibri", size=11, bold=True)
         for number, text in enumerate(texts, _HEADER_ROW + 1):
             if len(text) > _LONGEST_CELL:
                 logger.warning("%s, cell %s%d is cut to fit a cell.", path.name, letter, number)
@@ -49,7 +53,25 @@ def write_sheet(
             menu = DataValidation(type="list", formula1=f'"{",".join(choices[name])}"')
             menu.add(f"{letter}{_HEADER_ROW + 1}:{letter}{_HEADER_ROW + len(rows)}")
             sheet.add_data_validation(menu)
+    _fit_to_text(sheet, rows)
     workbook.save(path)
+
+
+def _fit_to_text(sheet: Worksheet, rows: Sequence[Mapping[str, str]]) -> None:
+    """Spreadsheets do not reliably size the rows of a file that another program wrote."""
+    lengths = [[_display_length(text) for text in row.values()] for row in rows]
+    widths = []
+    for column, longest in enumerate(map(max, zip(*lengths, strict=True)), 1):
+        # A row holds only so many lines, so a long document needs a wide column.
+        widths.append(max(min(longest + 2, 70), min(longest / (_MOST_LINES - 3), 250), 16))
+        sheet.column_dimensions[get_column_letter(column)].width = widths[-1]
+    for number, row in enumerate(lengths, _HEADER_ROW + 1):
+        lines = math.ceil(1.1 * max(map(operator.truediv, row, widths))) + 1
+        sheet.row_dimensions[number].height = _LINE_POINTS * min(lines, _MOST_LINES)
+
+
+def _display_length(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
 
 
 def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
