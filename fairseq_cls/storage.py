@@ -56,7 +56,7 @@ class FolderFormat(Format):
 
     def check_destination(self, folder: Path, *, overwrite: bool) -> None:
         """Refuse a folder with files in it, unless it has this format and may be overwritten."""
-        if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        if is_vacant(folder):
             return
         try:
             self.read(folder)
@@ -67,6 +67,10 @@ class FolderFormat(Format):
             ) from None
         if not overwrite:
             raise UserError(f"{folder} exists. Pass --overwrite, or choose another --out.")
+
+
+def is_vacant(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -99,7 +103,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        if folder == Path.cwd() and not any(folder.iterdir()):
+        if folder == Path.cwd() and is_vacant(folder):
             for entry in draft.iterdir():  # replacing this folder would strand the user's shell
                 entry.rename(folder / entry.name)
             return

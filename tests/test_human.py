@@ -81,6 +81,14 @@ def picks(best, worst):
     return respond
 
 
+def sheet_showing(tmp_path, text):
+    """A sheet whose one row has `text` as its document and as both summaries."""
+    path = write_lines(tmp_path / "text", [text])
+    files = ("--documents", path, "--systems", f"a={path}", f"b={path}")
+    cli("sheets", "best-worst", *files, "--out", tmp_path / "study").ok()
+    return load_workbook(tmp_path / "study/sheets/rater-1.xlsx").active
+
+
 def ratings(study, *sheets):
     return json.loads(cli("ratings", study, *sheets, "--format", "json").ok().out)
 
@@ -123,34 +131,12 @@ def test_sheets_are_blinded_shuffled_aligned_and_seeded(best_worst):
     "text", ["=1+1", '=HYPERLINK("x")', "+1", "@SUM(A1)", "#N/A", "007", "عربي 中文"]
 )
 def test_a_summary_stays_text(tmp_path, text):
-    path = write_lines(tmp_path / "text", [text])
-    flags = (
-        "--documents",
-        path,
-        "--systems",
-        f"a={path}",
-        f"b={path}",
-        "--out",
-        tmp_path / "study",
-    )
-    cli("sheets", "best-worst", *flags).ok()
-    cells = load_workbook(tmp_path / "study/sheets/rater-1.xlsx").active["B3:D3"][0]
+    cells = sheet_showing(tmp_path, text)["B3:D3"][0]
     assert {(cell.value, cell.data_type) for cell in cells} == {(text, "s")}
 
 
 def test_a_row_is_tall_enough_for_its_document(tmp_path):
-    path = write_lines(tmp_path / "text", ["字" * 350])  # ten lines of 70 columns
-    flags = (
-        "--documents",
-        path,
-        "--systems",
-        f"a={path}",
-        f"b={path}",
-        "--out",
-        tmp_path / "study",
-    )
-    cli("sheets", "best-worst", *flags).ok()
-    sheet = load_workbook(tmp_path / "study/sheets/rater-1.xlsx").active
+    sheet = sheet_showing(tmp_path, "字" * 350)  # ten lines of 70 columns
     assert sheet.column_dimensions["B"].width == 70
     assert sheet.row_dimensions[3].height >= 10 * 15
 

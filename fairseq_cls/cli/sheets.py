@@ -18,7 +18,7 @@ from pathlib import Path
 from fairseq_cls.cli import scoring_arguments as shared
 from fairseq_cls.cli.arguments import add_seed, whole_number
 from fairseq_cls.errors import UserError
-from fairseq_cls.storage import new_folder
+from fairseq_cls.storage import is_vacant, new_folder
 from fairseq_cls.text.lines import aligned
 
 logger = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def execute(args: Namespace) -> None:
         raise UserError(f"{args.task} needs --{needed} FILE.")
     if extra := [name for name in unused if getattr(args, name)]:
         raise UserError(f"{args.task} takes no --{extra[0]}. Leave it out.")
-    if args.out.exists() and (args.out.is_file() or any(args.out.iterdir())):
+    if not is_vacant(args.out):
         raise UserError(f"{args.out} exists, and may hold ratings. Choose another --out.")
 
     files = shared.read_systems(args, args.column)

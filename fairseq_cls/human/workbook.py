@@ -89,8 +89,9 @@ def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[s
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
             cells = ["" if value is None else str(value).strip() for value in values]
             if places:
-                if any(row := {name: cells[place] for name, place in places.items()}.values()):
-                    yield number, dict(zip(places, row, strict=True))
+                row = {name: cells[place] for name, place in places.items()}
+                if any(row.values()):
+                    yield number, row
             elif set(wanted) <= set(header := [cell.casefold() for cell in cells]):
                 places = {name: header.index(name) for name in wanted}
         if places:

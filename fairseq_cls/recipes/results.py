@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from fairseq_cls.corpus.table import Row
-from fairseq_cls.scoring.scorer import Scorer, as_json, mean_scores
+from fairseq_cls.scoring.corpus import score_corpus
+from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.storage import FolderFormat
 
 _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
@@ -34,11 +35,12 @@ def score_split(
         if row.has(reference)
     ]
     scorer = Scorer(reference.removeprefix("summary_"))
-    scores = mean_scores([scorer.score(row["summary"], [row["reference"]]) for row in scored])
+    result = score_corpus(
+        scorer, [row["summary"] for row in scored], [[row["reference"]] for row in scored]
+    )
     return {
         "rows": len(scored),
-        **as_json(scores),
-        "signature": scorer.signature,
+        **result.as_dict(),
         "rouge1_by_chance": _rouge1_by_chance(scorer, scored),
         "examples": scored[:_EXAMPLES],
     }
