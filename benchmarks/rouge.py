@@ -25,8 +25,8 @@ from fairseq_cls.corpus.demo import demo_records
 from fairseq_cls.report.tables import render_table
 from fairseq_cls.scoring import score
 from fairseq_cls.scoring.stemmer import stem
-from fairseq_cls.scoring.tokens import split_sentences
 from fairseq_cls.text.lines import join_lines, read_lines
+from fairseq_cls.text.sentences import split_sentences
 
 PAIRS = 2000
 REPEATS = 3

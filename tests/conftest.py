@@ -23,6 +23,14 @@ from support import (  # noqa: E402
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture, or a file, go to one worker, which then builds it once."""
+    for item in items:
+        group = "demo" if "demo" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def records():
     return demo_records(103, seed=5)

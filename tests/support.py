@@ -101,6 +101,18 @@ def hypotheses(outcome):
     return {int(row[0][2:]): row[2] for row in rows}
 
 
+def built(outcome):
+    """The titles of the steps that were not reused."""
+    steps = [line for line in outcome.ok().err.splitlines() if line.startswith("[")]
+    return [
+        line.partition("] ")[2].partition(":")[0] for line in steps if "done before" not in line
+    ]
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text(encoding="utf-8"))["recipes"]
+
+
 def weights(path):
     from fairseq_cls.models.checkpoint import read_model
 

@@ -30,6 +30,12 @@ def test_a_checkpoint_loads_in_a_new_process_and_logging_is_left_alone(teacher):
     assert executable("python", "-c", program, teacher) == (0, "16 30 []\n", "")
 
 
+@pytest.mark.parametrize("package", ["criterions", "tasks", "recipes.zero_shot"])
+def test_no_way_into_the_package_turns_debug_logging_on(package):
+    program = f"import logging, fairseq_cls.{package}; print(logging.root.level)"
+    assert executable("python", "-c", program) == (0, "30\n", "")
+
+
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_no_ngram_is_repeated(data, teacher, size):
     def repeats(*flags):

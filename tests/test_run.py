@@ -8,25 +8,23 @@ import pytest
 from fairseq_cls.corpus.table import Row
 from fairseq_cls.recipes.results import score_split
 from fairseq_cls.recipes.steps import exclusive
-from support import LANGS, cli, same_weights, snapshot, without, write_jsonl, write_lines
+from support import (
+    LANGS,
+    built,
+    cli,
+    results,
+    same_weights,
+    snapshot,
+    without,
+    write_jsonl,
+    write_lines,
+)
 
 
 def run(out, files, *arguments):
     recipes = [word for word in arguments if word in ("monolingual", "ncls", "sinkhorn")]
     flags = [word for word in arguments if word not in recipes]
     return cli("run", *recipes, *files.flags, "--max-update", 3, "--out", out, *flags)
-
-
-def built(outcome):
-    """The titles of the steps that were not reused."""
-    steps = [line for line in outcome.ok().err.splitlines() if line.startswith("[")]
-    return [
-        line.partition("] ")[2].partition(":")[0] for line in steps if "done before" not in line
-    ]
-
-
-def results(folder):
-    return json.loads((folder / "results.json").read_text(encoding="utf-8"))["recipes"]
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
+import cipher
 from fairseq_cls import Summarizer
+from fairseq_cls.inference.relay import trace_relay
 from support import LANGS, PLUGIN, ROOT, TASK, cli, distil, fairseq, hypotheses, same_weights, train
 
 
@@ -47,6 +49,17 @@ def test_a_run_folder_keeps_its_steps_and_results(stored):
     assert "writes en, not zh" in outcome.err
     after = json.loads((stored / "run/results.json").read_bytes())["recipes"]["monolingual"]
     assert after["valid"]["rouge1"] == before["valid"]["rouge1"]
+
+
+@pytest.mark.parametrize("relay", ["top", "dense"])
+def test_back_translated_data_keeps_its_alignments(stored, tmp_path, relay):
+    data = stored / "back-translated"
+    flags = ("--criterion", "gen_attn_teach", "--teacher", data / "model", "--relay", relay)
+    train(data, tmp_path, *flags).ok()
+    options = {"split": "train", "line": 1, "k": 4, "layer": None, "dense": relay == "dense"}
+    example = trace_relay(data, data / "model", tmp_path / "checkpoint_best.pt", **options)
+    links = zip(example.document[:-1], example.alignment.argmax(axis=1), strict=False)
+    assert all(cipher.meaning(piece) in example.source[i] for piece, i in links)
 
 
 def test_a_rating_study_is_tallied(stored):

@@ -7,11 +7,13 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
 from fairseq_cls.cli import (
+    backtranslate,
     compare,
     demo,
     export,
     prepare,
     ratings,
+    relay,
     run,
     score,
     sheets,
@@ -21,7 +23,20 @@ from fairseq_cls.cli import (
 from fairseq_cls.cli.reporting import execute_reporting_errors
 from fairseq_cls.version import __version__
 
-_COMMANDS = (run, prepare, export, summarize, score, compare, sheets, ratings, demo, user_dir)
+_COMMANDS = (
+    run,
+    prepare,
+    backtranslate,
+    export,
+    summarize,
+    score,
+    compare,
+    sheets,
+    ratings,
+    relay,
+    demo,
+    user_dir,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,6 +5,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.recipes.presets import PRESETS
@@ -31,11 +32,11 @@ def add_seed(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--seed", type=seed, default=1, metavar="N", help=f"{text} (default: 1)")
 
 
-def add_corpus_arguments(parser: ArgumentParser) -> None:
+def add_corpus_arguments(parser: ArgumentParser, columns: str, *, triples: bool = True) -> None:
     add = parser.add_argument_group(
         "corpus",
-        "A FILE is JSON Lines with the columns doc_SRC, summary_SRC and summary_TGT, or the\n"
-        "prefix of line-aligned text files such as FILE.doc_zh. Either may be gzipped.",
+        "A FILE is JSON Lines, or the prefix of line-aligned text files such as FILE.doc_zh.\n"
+        f"Either may be gzipped. Its columns are {columns}.",
     ).add_argument
     add("--source-lang", type=language, required=True, metavar="SRC", help="of the documents")
     add("--target-lang", type=language, required=True, metavar="TGT", help="of the summaries")
@@ -50,7 +51,8 @@ def add_corpus_arguments(parser: ArgumentParser) -> None:
         metavar="COLUMN=HEADER",
         help="read a column from another header, as in doc_zh=body; may be repeated",
     )
-    add("--triples", type=whole_number(1), metavar="N", help="cross-lingual rows to train on")
+    if triples:
+        add("--triples", type=whole_number(1), metavar="N", help="cross-lingual rows to train on")
 
     add = parser.add_argument_group("size").add_argument
     add("--preset", choices=PRESETS, default="tiny", help="default: tiny")
@@ -64,9 +66,25 @@ def add_corpus_arguments(parser: ArgumentParser) -> None:
         )
 
 
+def corpus_files(args: Namespace) -> dict[str, Path]:
+    return {split: path for split in ("train", "valid", "test") if (path := getattr(args, split))}
+
+
 def read_corpus(args: Namespace) -> Corpus:
-    files = {split: path for split in ("train", "valid", "test") if (path := getattr(args, split))}
-    return Corpus(args.source_lang, args.target_lang, files, dict(args.column))
+    return Corpus(args.source_lang, args.target_lang, corpus_files(args), dict(args.column))
+
+
+def common_settings(args: Namespace) -> dict[str, Any]:
+    """The fields of `Settings` that have no default."""
+    names = (
+        "max_source_length",
+        "max_target_length",
+        "vocab_size",
+        "seed",
+        "max_update",
+        "teacher",
+    )
+    return {"preset": PRESETS[args.preset], **{name: getattr(args, name) for name in names}}
 
 
 def _renaming(text: str) -> tuple[str, str]:

@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DATA", help="the data folder")
     add("--overwrite", action="store_true", help="replace an earlier data folder")
-    add_corpus_arguments(parser)
+    add_corpus_arguments(parser, "doc_SRC, summary_SRC and summary_TGT")
     add("--teacher", type=Path, metavar="MODEL", help="use this model's vocabulary")
     add(
         "--sentencepiece-model",

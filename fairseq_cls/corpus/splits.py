@@ -2,7 +2,8 @@
 
 import logging
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from fairseq_cls.corpus.table import Row, Table, read_table
@@ -27,20 +28,12 @@ class Corpus:
         headers: Mapping[str, str],
     ) -> None:
         """`files` maps "train", and optionally "valid" and "test"; `headers` renames columns."""
-        if source_lang.casefold() == target_lang.casefold():
-            raise UserError(
-                f"--source-lang and --target-lang are both {source_lang}. Give two languages; "
-                "the recipe monolingual needs text in the first one only."
-            )
+        check_columns(source_lang, target_lang, headers)
         self.source_lang, self.target_lang = source_lang, target_lang
         self.document = f"doc_{source_lang}"
         self.source_summary = f"summary_{source_lang}"
         self.target_summary = f"summary_{target_lang}"
         self.columns = (self.document, self.source_summary, self.target_summary)
-        if unknown := [column for column in headers if column not in self.columns]:
-            raise UserError(
-                f"--column {unknown[0]} is not a column here. Use one of {', '.join(self.columns)}."
-            )
         sought = {column: headers.get(column, column) for column in self.columns}
         self.tables = {split: read_table(path, sought) for split, path in files.items()}
         for table in self.tables.values():
@@ -89,40 +82,65 @@ class Corpus:
         for split, table in self.tables.items():
             logger.info("%s: %s rows in %s", split, f"{len(table.rows):,}", table.path)
             if split != "test":
-                self._log_incomplete_rows(table, split)
+                log_unusual_rows(table, partial(self._fault, split))
         if held_out := len(self.tables["train"].having(self.document)) - len(self._train):
             logger.info("Training rows held out for validation: %s", f"{held_out:,}")
 
-    def _log_incomplete_rows(self, table: Table, split: str) -> None:
+    def _fault(self, split: str, row: Row) -> str | None:
         verb = "train" if split == "train" else "validate"
-        notes: dict[str, list[int]] = {}
-        for row in table.rows:
-            if not row.has(self.document):
-                note = f"no {self.document}, which are not used"
-            elif not row.has(self.source_summary) and not row.has(self.target_summary):
-                note = "no summary, which are not used"
-            elif not row.has(self.target_summary):
-                note = f"no {self.target_summary}, which {verb} the teacher only"
-            elif not row.has(self.source_summary):
-                note = f"no {self.source_summary}, which {verb} students without the teacher"
-            else:
-                continue
-            notes.setdefault(note, []).append(row.line)
-        for note, lines in notes.items():
-            shown = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-            logger.info("  rows with %s: %s (at line %s)", note, f"{len(lines):,}", shown)
+        if not row.has(self.document):
+            return f"no {self.document}, which are not used"
+        if not row.has(self.source_summary) and not row.has(self.target_summary):
+            return "no summary, which are not used"
+        if not row.has(self.target_summary):
+            return f"no {self.target_summary}, which {verb} the teacher only"
+        if not row.has(self.source_summary):
+            return f"no {self.source_summary}, which {verb} students without the teacher"
+        return None
 
     def _hold_out(self, summary: str) -> None:
         candidates = [row for row in self._train if row.has(summary)]
         if any(row.has(summary) for row in self._valid) or len(candidates) < 2:
             return
-        count = min(max(1, round(len(candidates) * _HELD_OUT_SHARE)), _MOST_HELD_OUT)
-        chosen = seeded_subset(candidates, count, seed=0)
-        lines = {row.line for row in chosen}
-        self._train = [row for row in self._train if row.line not in lines]
+        self._train, chosen = hold_out(self._train, candidates)
         # Rows held out for the teacher alone must not enlarge the students' validation set.
         hidden = {self.target_summary: ""} if summary == self.source_summary else {}
         self._valid += [Row(row.line, {**row.cells, **hidden}) for row in chosen]
+
+
+def check_columns(source_lang: str, target_lang: str, headers: Mapping[str, str]) -> None:
+    if source_lang.casefold() == target_lang.casefold():
+        raise UserError(
+            f"--source-lang and --target-lang are both {source_lang}. Give two languages; "
+            "the recipe monolingual needs text in the first one only."
+        )
+    languages = source_lang, target_lang
+    known = [kind + lang for kind in ("doc_", "summary_", "") for lang in languages]
+    if unknown := [column for column in headers if column not in known]:
+        raise UserError(
+            f"--column {unknown[0]} is not a column here. Use one of {', '.join(known)}."
+        )
+
+
+def log_unusual_rows(table: Table, describe: Callable[[Row], str | None]) -> None:
+    notes: dict[str, list[int]] = {}
+    for row in table.rows:
+        if note := describe(row):
+            notes.setdefault(note, []).append(row.line)
+    for note, lines in notes.items():
+        logger.info("  rows with %s: %s (at line %s)", note, f"{len(lines):,}", first_lines(lines))
+
+
+def first_lines(lines: Sequence[int]) -> str:
+    return ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
+
+
+def hold_out(rows: Sequence[Row], candidates: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """The rows that are left, and a small share of `candidates`, which is the same in every run."""
+    count = min(max(1, round(len(candidates) * _HELD_OUT_SHARE)), _MOST_HELD_OUT)
+    chosen = seeded_subset(candidates, count, seed=0)
+    lines = {row.line for row in chosen}
+    return [row for row in rows if row.line not in lines], chosen
 
 
 def seeded_subset(rows: Sequence[Row], count: int, seed: int) -> list[Row]:

@@ -85,7 +85,8 @@ def read_column(
     found, records = _parse_json_lines(lines, path)
     if records and _key(header) not in map(_key, found):
         cause = f"has no column {header}; it has" if header else "has the columns"
-        raise UserError(f"{path} {cause} {', '.join(found)}. Name the one to use with {flag} NAME.")
+        usage = f"{flag}NAME" if flag.endswith("=") else f"{flag} NAME"
+        raise UserError(f"{path} {cause} {', '.join(found)}. Name the one to use with {usage}.")
     numbers = range(1, len(lines) + 1)
     return [_cell(records.get(n, ()), header, f"{path}, line {n}") for n in numbers]
 

@@ -1,18 +1,22 @@
 """Cross-entropy plus a Sinkhorn divergence from the teacher (Nguyen and Luu 2022, eq. 9)."""
 
+import logging
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from fairseq.criterions import register_criterion
-from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
-from fairseq.logging import metrics
 from omegaconf import II
-from torch import Tensor
 
+from fairseq_cls.criterions.teaching import CriterionOutput, TeachingCriterion, log_mean
+from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.losses import sinkhorn_divergence
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.models.trained import TrainedModel
+
+logger = logging.getLogger(__name__)
 
 _Solver: Any = ChoiceEnum(["annealed", "exact"])
 
@@ -35,11 +39,13 @@ class SinkhornKDConfig(FairseqDataclass):
 
 
 @register_criterion("sinkhorn_kd", dataclass=SinkhornKDConfig)
-class SinkhornKDCriterion(LabelSmoothedCrossEntropyCriterion):
+class SinkhornKDCriterion(TeachingCriterion):
     """loss per token = cross-entropy + weight * divergence / width
 
     The divergence grows with the width, so dividing by it lets one weight suit every size.
     """
+
+    terms = ("cross_entropy", "sinkhorn")
 
     def __init__(self, cfg: SinkhornKDConfig, task: Any) -> None:
         super().__init__(task, cfg.sentence_avg, cfg.label_smoothing)
@@ -54,9 +60,21 @@ class SinkhornKDCriterion(LabelSmoothedCrossEntropyCriterion):
             "solver": str(cfg.sinkhorn_solver),
         }
 
-    def forward(
-        self, model: Any, sample: dict[str, Any], reduce: bool = True
-    ) -> tuple[Tensor, int, dict[str, Any]]:
+    def check_teacher(
+        self, teacher: TrainedModel, student: TeacherStudentModel, folder: DataFolder
+    ) -> None:
+        if teacher.width != (width := student.decoder.output_embed_dim):
+            raise UserError(
+                f"The teacher {teacher.path} has decoder states of width {teacher.width}, and the "
+                f"student's have width {width}. Leave out --arch and the size flags to match it."
+            )
+        if folder.roles["teacher_summary"] == folder.roles["summary"]:
+            logger.warning(
+                "The teacher reads the student's own summaries. "
+                "If it writes another language, name that stream with --teacher-lang."
+            )
+
+    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> CriterionOutput:
         student = model(**sample["net_input"])
         teacher = model.run_teacher(sample["teacher_input"])
         cross_entropy, nll = self.compute_loss(model, student, sample)
@@ -67,30 +85,16 @@ class SinkhornKDCriterion(LabelSmoothedCrossEntropyCriterion):
         )
         # Counted once for each token, like cross-entropy, since fairseq divides by their number.
         sinkhorn = (transport.value * mask.sum(dim=1)).sum() / states.size(-1)
-        loss = cross_entropy + self.weight * sinkhorn
-
-        sample_size = sample["nsentences" if self.sentence_avg else "ntokens"]
-        logs = {
-            "loss": loss.detach(),
-            "nll_loss": nll.detach(),
-            "cross_entropy": cross_entropy.detach(),
-            "sinkhorn": sinkhorn.detach(),
-            "marginal_error": transport.marginal_error.sum(),
-            "ntokens": sample["ntokens"],
-            "nsentences": sample["nsentences"],
-            "sample_size": sample_size,
-        }
-        return loss, sample_size, logs
+        return self.output(
+            sample,
+            cross_entropy + self.weight * sinkhorn,
+            nll_loss=nll,
+            cross_entropy=cross_entropy,
+            sinkhorn=sinkhorn,
+            marginal_error=transport.marginal_error.sum(),
+        )
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
         super().reduce_metrics(logging_outputs)
-
-        def log_mean(name: str, count: str, unit: float = 1) -> None:
-            total, size = (sum(log.get(key, 0) for log in logging_outputs) for key in (name, count))
-            metrics.log_scalar(name, total / size / unit, size, round=3)
-
-        # fairseq logs the loss in bits. Its terms get the same scale, so that they add up to it.
-        log_mean("cross_entropy", "sample_size", math.log(2))
-        log_mean("sinkhorn", "sample_size", math.log(2))
-        log_mean("marginal_error", "nsentences")
+        log_mean(logging_outputs, "marginal_error", "nsentences")

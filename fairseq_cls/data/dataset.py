@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fairseq_cls.compat import with_last_batch
 from fairseq_cls.data.folder import ROLE_PAIRS, STUDENT_ROLES, DataFolder
+from fairseq_cls.data.links import Links
 from fairseq_cls.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -40,8 +41,10 @@ class Truncated(BaseWrapperDataset):
 class SummaryDataset(FairseqDataset):
     """Line-aligned streams by role. Only "document" is required."""
 
-    def __init__(self, streams: dict[str, Truncated], seed: int) -> None:
-        self.streams, self.seed = streams, seed
+    def __init__(
+        self, streams: dict[str, Truncated], seed: int, links: Links | None = None
+    ) -> None:
+        self.streams, self.seed, self.links = streams, seed, links
         student = [streams[role].sizes for role in STUDENT_ROLES if role in streams]
         self.sizes = np.stack(student, axis=1)
 
@@ -57,7 +60,7 @@ class SummaryDataset(FairseqDataset):
             return {}
         rows = {role: [sample[role] for sample in samples] for role in self.streams}
         summaries = rows.get("summary")
-        batch = {
+        batch: dict[str, Any] = {
             "id": torch.tensor([sample["id"] for sample in samples]),
             "nsentences": len(samples),
             "ntokens": sum(map(len, summaries or rows["document"])),
@@ -68,6 +71,9 @@ class SummaryDataset(FairseqDataset):
             batch["teacher_input"] = network_input(
                 rows["teacher_document"], rows["teacher_summary"]
             )
+        if self.links:
+            lengths = (batch[name]["src_lengths"] for name in ("teacher_input", "net_input"))
+            batch[self.links.kind] = self.links.batch(batch["id"].tolist(), *lengths)
         return batch
 
     def size(self, index: int) -> tuple[int, ...]:
@@ -139,6 +145,11 @@ def load_streams(
             message = "%s, %s: %d of %d rows are truncated to %d pieces"
             logger.warning(message, split, role, stream.cut, len(stream), stream.limit)
     return streams
+
+
+def load_links(folder: DataFolder, split: str, kind: str, streams: dict[str, Truncated]) -> Links:
+    stored = (streams[role].dataset.sizes for role in ("teacher_document", "document"))
+    return Links(folder.path, split, kind, *stored)
 
 
 def _load_pair(

@@ -1,13 +1,13 @@
 """One side of a model, document or summary, and the files that store it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from fairseq.data import Dictionary
-from torch import Tensor
+from torch import Tensor, tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.lines import join_lines
@@ -29,6 +29,10 @@ class Side:
         for symbol in self.vocabulary.symbols[len(SPECIALS) :]:
             dictionary.add_symbol(symbol, overwrite=True)
         return dictionary
+
+    def ids(self, pieces: Sequence[str], limit: int) -> Tensor:
+        """At most `limit` of them, the end mark included."""
+        return tensor([*map(self.dictionary.index, pieces[: limit - 1]), self.dictionary.eos()])
 
     def text(self, ids: Tensor) -> str:
         padding = {self.dictionary.pad()}

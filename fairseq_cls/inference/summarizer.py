@@ -87,14 +87,13 @@ class Summarizer:
     def _encode(self, documents: Iterable[str], limit: int | None) -> list[torch.Tensor]:
         limit = self._source.max_length if limit is None else limit
         check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
-        dictionary, encoded, cut = self._source.dictionary, [], 0
+        encoded, cut = [], 0
         for row, document in enumerate(documents):
             if not isinstance(document, str):
                 raise TypeError(f'documents[{row}] is {document!r}; pass a string, or "" for none')
             pieces = self._source.vocabulary.split(document)
             cut += len(pieces) >= limit
-            ids = [*map(dictionary.index, pieces[: limit - 1]), dictionary.eos()]
-            encoded.append(torch.tensor(ids))
+            encoded.append(self._source.ids(pieces, limit))
         if cut:
             logger.warning(
                 "%d of %d documents are truncated to %d pieces.", cut, len(encoded), limit

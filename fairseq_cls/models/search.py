@@ -48,5 +48,9 @@ class BeamSearch:
         mend_repeat_blocking(self._generator)
 
     def __call__(self, net_input: Mapping[str, Tensor]) -> list[str]:
+        return list(map(self._target.text, self.best(net_input)))
+
+    def best(self, net_input: Mapping[str, Tensor]) -> list[Tensor]:
+        """Each row's best hypothesis as ids, with its end mark."""
         beams = self._generator.generate(None, {"net_input": net_input})
-        return [self._target.text(hypotheses[0]["tokens"]) for hypotheses in beams]
+        return [hypotheses[0]["tokens"] for hypotheses in beams]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
-from fairseq.models import register_model, register_model_architecture
+from fairseq.models import ARCH_CONFIG_REGISTRY, register_model, register_model_architecture
 from fairseq.models.transformer import TransformerModel
 from torch import Tensor
 
@@ -25,6 +25,10 @@ class TeacherOutput(NamedTuple):
     """(B, T, D) the decoder's output, after its final layer norm."""
     mask: Tensor
     """(B, T) True on real tokens."""
+    attention: Tensor
+    """(B, T, document) averaged over heads."""
+    logits: Tensor | None
+    """(B, T, vocabulary), if they were asked for."""
 
 
 @register_model(MODEL_NAME)
@@ -60,12 +64,24 @@ class TeacherStudentModel(TransformerModel):
         return states if features_only else self.output_layer(states), {**extra, "states": states}
 
     @torch.no_grad()
-    def run_teacher(self, teacher_input: Mapping[str, Tensor]) -> TeacherOutput:
+    def run_teacher(
+        self,
+        teacher_input: Mapping[str, Tensor],
+        *,
+        logits: bool = False,
+        alignment_layer: int | None = None,
+    ) -> TeacherOutput:
         """The teacher, forced to write its own gold summaries. Rows without one are masked."""
         assert self.teacher is not None, "the task attaches the teacher"
-        states, _ = self.teacher(**teacher_input, features_only=True, return_all_hiddens=False)
+        output, extra = self.teacher(
+            **teacher_input,
+            features_only=not logits,
+            return_all_hiddens=False,
+            alignment_layer=alignment_layer,
+        )
         real = teacher_input["prev_output_tokens"].ne(self.teacher.decoder.padding_idx)
-        return TeacherOutput(states, real & (real.sum(dim=1, keepdim=True) > 1))
+        mask = real & (real.sum(dim=1, keepdim=True) > 1)
+        return TeacherOutput(extra["states"], mask, extra["attn"][0], output if logits else None)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Any:
         # Every change of device or precision passes through here.
@@ -78,6 +94,11 @@ def set_defaults(args: Namespace, settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
         if getattr(args, name, None) is None:
             setattr(args, name, value)
+
+
+def architecture_settings(arch: str) -> dict[str, Any]:
+    ARCH_CONFIG_REGISTRY[arch](args := Namespace())
+    return vars(args)
 
 
 @register_model_architecture(MODEL_NAME, MODEL_NAME)

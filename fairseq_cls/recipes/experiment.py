@@ -1,42 +1,21 @@
-"""The steps that recipes share: vocabulary, data, teacher and students."""
+"""The steps that all recipes share: vocabularies, the user's models, and training."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from fairseq_cls.corpus.splits import Corpus, Splits
-from fairseq_cls.data.side import Side
-from fairseq_cls.errors import UserError
+from fairseq_cls.corpus.splits import Splits
+from fairseq_cls.corpus.table import Row
 from fairseq_cls.inference.export import export_model
-from fairseq_cls.models.checkpoint import read_model
-from fairseq_cls.models.teacher_student import MODEL_NAME
-from fairseq_cls.recipes import preparation, training
+from fairseq_cls.recipes import training
 from fairseq_cls.recipes.preparation import Limits
-from fairseq_cls.recipes.presets import Preset, Schedule
+from fairseq_cls.recipes.presets import Schedule
+from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Plan, fingerprint, fingerprint_files
-from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
-logger = logging.getLogger(__name__)
-
-CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy")
 _TOKENIZER = "sentencepiece.model"
-
-
-@dataclass(frozen=True)
-class Settings:
-    preset: Preset
-    limits: Limits
-    vocab_size: int | None
-    triples: int | None
-    seed: int
-    max_update: int | None
-    kd_weight: float | None
-    teacher: Path | None
-    start_from: str | None
-    """A checkpoint, a model folder or "scratch"."""
 
 
 @dataclass(frozen=True)
@@ -44,102 +23,55 @@ class System:
     """A model that a recipe has planned, and what to judge it on."""
 
     model: Path
+    document_column: str
     summary_column: str
     splits: Splits
 
+    def rows(self, split: str) -> Sequence[Row]:
+        """Once the model exists, with all their text."""
+        return self.splits[split]
+
+    def details(self) -> dict[str, Any]:
+        """Once the model exists, what else its results should say."""
+        return {}
+
 
 class Experiment:
-    """Plans steps on request. Bad input is refused here, before any step has run."""
+    def __init__(self, plan: Plan, settings: Settings) -> None:
+        self.plan, self.settings = plan, settings
+        self.limits = Limits(settings.max_source_length, settings.max_target_length)
+        self.vocab_size = settings.vocab_size or settings.preset.vocab_size
 
-    def __init__(self, plan: Plan, corpus: Corpus, settings: Settings) -> None:
-        self.plan, self.corpus, self.settings = plan, corpus, settings
-        start = settings.start_from
-        self._start = Path(start) if start and start != SCRATCH else None
-        self._given = [path for path in (settings.teacher, self._start) if path]
-        self._given_sides = self._check_given_models() if self._given else None
-
-    @cached_property
-    def teacher(self) -> Path:
-        """The model folder of the monolingual teacher."""
-        if self.settings.teacher:
-            return self._imported(self.settings.teacher)
-        splits = self.corpus.splits(self.corpus.source_summary)
-        data = self._data("teacher", splits, preparation.teacher_roles(self.corpus))
-        flags = [*CROSS_ENTROPY, *self._start_flags]
-        return self._train(
-            "teacher", data, len(splits["train"]), self.settings.preset.teacher, flags
+    def vocabulary(self, text: Sequence[Sequence[str]], lang: str | None = None) -> Path:
+        """A folder for `read_vocabulary`, from columns of text in `lang` or in both languages."""
+        return self.plan.add(
+            "vocabulary",
+            f"Learn the {lang} vocabulary" if lang else "Learn the vocabulary",
+            {"size": self.vocab_size, "text": [fingerprint(column) for column in text]},
+            lambda folder: self.write_vocabulary(folder, text),
+            early=True,
         )
 
-    def student(self, name: str, flags: Sequence[object], *, taught: bool) -> System:
-        """A cross-lingual model. It starts from the teacher unless the user chose otherwise."""
-        corpus, settings = self.corpus, self.settings
-        splits = corpus.splits(corpus.target_summary, keep=settings.triples, seed=settings.seed)
-        if taught and not any(row.has(corpus.source_summary) for row in splits["train"]):
-            corpus.tables["train"].require(*corpus.columns)
-            raise UserError(
-                f"None of the training rows of {name} has a {corpus.source_summary} for the "
-                "teacher to write. Add some, or raise --triples."
-            )
-        data = self._data("student", splits, preparation.student_roles(corpus))
-        flags = [*flags, *self._start_flags]
-        if taught or settings.teacher or not settings.start_from:
-            flags += ["--teacher", _from_step(self.teacher)]
-        model = self._train(name, data, len(splits["train"]), settings.preset.student, flags)
-        return System(model, corpus.target_summary, splits)
+    def write_vocabulary(self, folder: Path, text: Sequence[Sequence[str]]) -> None:
+        model = learn_vocabulary(text, self.vocab_size).sentencepiece_model
+        assert model is not None
+        (folder / _TOKENIZER).write_bytes(model)
 
-    @cached_property
-    def _start_flags(self) -> list[object]:
-        start = _from_step(self._imported(self._start)) if self._start else self.settings.start_from
-        arch = MODEL_NAME if self._given else self.settings.preset.arch
-        return ["--arch", arch, *(["--start-from", start] if start else [])]
-
-    @cached_property
-    def _vocabulary(self) -> Path:
-        """The folder whose vocabulary every model of the run shares."""
-        if self._given:
-            return self._imported(self._given[0])
-        text = self.corpus.training_text()
-        size = self.settings.vocab_size or self.settings.preset.vocab_size
-
-        def build(folder: Path) -> None:
-            model = learn_vocabulary(text, size).sentencepiece_model
-            assert model is not None
-            (folder / _TOKENIZER).write_bytes(model)
-
-        settings = {"size": size, "text": [fingerprint(column) for column in text]}
-        return self.plan.add("vocabulary", "Learn the vocabulary", settings, build, early=True)
-
-    def _data(self, name: str, splits: Splits, roles: Mapping[str, str]) -> Path:
-        # Test text is read by the finished model alone, so changing it retrains nothing.
-        used = {split: splits[split] for split in ("train", "valid")}
-        vocabulary, preset, limits = self._vocabulary, self.settings.preset, self.settings.limits
-
-        def build(folder: Path) -> None:
-            sides = self._given_sides or limits.for_vocabulary(
-                Vocabulary.from_sentencepiece((vocabulary / _TOKENIZER).read_bytes()), preset
-            )
-            preparation.write_data_folder(folder, used, roles, sides)
-
-        settings = {
-            "vocabulary": vocabulary.name,
-            "roles": roles,
-            "limits": asdict(limits),
-            "preset_limits": [preset.max_source_length, preset.max_target_length],
-            "text": {
-                split: fingerprint(row.cells[column] for row in rows for column in roles.values())
-                for split, rows in used.items()
-            },
-        }
-        title = f"Prepare the {name}'s data: {len(used['train']):,} training rows"
-        return self.plan.add(f"{name}-data", title, settings, build, early=True)
-
-    def _train(
-        self, name: str, data: Path, rows: int, schedule: Schedule, flags: Sequence[object]
+    def train(
+        self,
+        name: str,
+        data: Path,
+        splits: Splits,
+        schedule: Schedule,
+        flags: Sequence[object],
+        batch_size: int | None = None,
     ) -> Path:
-        batch_size, seed = self.settings.preset.batch_size, self.settings.seed
+        """Returns the model folder."""
+        batch_size = batch_size or self.settings.preset.batch_size
+        rows, seed = len(splits["train"]), self.settings.seed
         updates = training.count_updates(schedule, rows, batch_size, self.settings.max_update)
         schedule_flags = training.schedule_flags(schedule, updates, batch_size, seed)
-        arguments = [str(word) for word in (_from_step(data), *flags, *schedule_flags)]
+        arguments = [str(word) for word in (from_step(data), *flags, *schedule_flags)]
         trained = self.plan.add(
             name,
             f"Train {name}: {updates:,} updates",
@@ -154,7 +86,7 @@ class Experiment:
             lambda folder: export_model(trained / training.BEST_CHECKPOINT, folder),
         )
 
-    def _imported(self, path: Path) -> Path:
+    def imported(self, path: Path) -> Path:
         """A copy of the user's model inside the run, which then depends on no outside path."""
         return self.plan.add(
             "given-model",
@@ -164,30 +96,11 @@ class Experiment:
             early=True,
         )
 
-    def _check_given_models(self) -> tuple[Side, Side]:
-        if self.settings.vocab_size:
-            raise UserError(f"The vocabulary is that of {self._given[0]}. Leave out --vocab-size.")
-        first, *others = map(read_model, self._given)
-        sides = self.settings.limits.for_model(first)
-        # A stock model's languages are only the names of its streams, such as "src".
-        if self.settings.teacher and sides[0].vocabulary.sentencepiece_model:
-            for verb, side in zip(("reads", "writes"), sides, strict=True):
-                if side.lang != self.corpus.source_lang:
-                    message = "The teacher %s %s %s, not %s."
-                    logger.warning(message, first.path, verb, side.lang, self.corpus.source_lang)
-        for start in others:
-            for index, side in enumerate(start.text_sides()):
-                name = f"The dictionary of {start.path}"
-                if mismatch := first.dictionary_mismatch(index, side.vocabulary, name):
-                    raise UserError(f"{mismatch}. Give two models with the same vocabulary.")
-            if start.width != first.width:
-                raise UserError(
-                    f"The teacher {first.path} has width {first.width}, and {start.path} has "
-                    f"width {start.width}. Give two models of the same width."
-                )
-        return sides
+
+def read_vocabulary(folder: Path) -> Vocabulary:
+    return Vocabulary.from_sentencepiece((folder / _TOKENIZER).read_bytes())
 
 
-def _from_step(folder: Path) -> Path:
+def from_step(folder: Path) -> Path:
     """The path from one step's folder to another's, which survives a move of the run."""
     return Path("..", folder.name)

@@ -22,6 +22,7 @@ from fairseq_cls.text.vocabulary import Vocabulary
 logger = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.5
+_LIMIT_OPTIONS = {"doc": " (--max-source-length)", "summary": " (--max-target-length)"}
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,13 @@ def write_data_folder(
         column: replace(sides[role.endswith("summary")], lang=column.partition("_")[2])
         for role, column in roles.items()
     }
+    write_streams(folder, splits, roles, streams)
+
+
+def write_streams(
+    folder: Path, splits: Splits, roles: Mapping[str, str], streams: Mapping[str, Side]
+) -> None:
+    """As `write_data_folder`, with a side of its own for each column."""
     counts: dict[str, dict[str, dict[str, int]]] = {split: {} for split in splits}
     with tempfile.TemporaryDirectory(dir=folder) as name:
         pieces = Path(Path(name).name)  # fairseq runs in `folder`: it splits paths at commas
@@ -105,9 +113,9 @@ def _write_pieces(
             "text as that model's own was cut, or use a model whose vocabulary covers the language."
         )
     if truncated:
-        option = "source" if column.startswith("doc_") else "target"
+        option = _LIMIT_OPTIONS.get(column.partition("_")[0], "")
         logger.info(
-            "  %s %s: %s of %s rows are truncated to %d pieces (--max-%s-length)",
+            "  %s %s: %s of %s rows are truncated to %d pieces%s",
             *(split, column, f"{truncated:,}", f"{len(rows):,}", side.max_length, option),
         )
     if unknown:

@@ -22,6 +22,10 @@ class Preset:
     batch_size: int
     teacher: Schedule
     student: Schedule
+    zero_shot_student: Schedule
+    """It starts from scratch, and so needs longer."""
+    translator: Schedule
+    translation_beam: int
 
 
 PRESETS = {
@@ -33,6 +37,9 @@ PRESETS = {
         batch_size=32,
         teacher=Schedule(epochs=20, updates=8000, lr=3e-3, dropout=0.1),
         student=Schedule(epochs=20, updates=2000, lr=2e-3, dropout=0.1),
+        zero_shot_student=Schedule(epochs=20, updates=3000, lr=3e-3, dropout=0.1),
+        translator=Schedule(epochs=20, updates=3000, lr=3e-3, dropout=0.0),
+        translation_beam=1,
     ),
     "small": Preset(
         arch="teacher_student_small",
@@ -42,6 +49,9 @@ PRESETS = {
         batch_size=64,
         teacher=Schedule(epochs=30, updates=30_000, lr=1e-3, dropout=0.2),
         student=Schedule(epochs=30, updates=20_000, lr=1e-3, dropout=0.2),
+        zero_shot_student=Schedule(epochs=30, updates=30_000, lr=1e-3, dropout=0.2),
+        translator=Schedule(epochs=30, updates=30_000, lr=1e-3, dropout=0.1),
+        translation_beam=4,
     ),
     "base": Preset(
         arch="teacher_student_base",
@@ -51,5 +61,8 @@ PRESETS = {
         batch_size=64,
         teacher=Schedule(epochs=30, updates=200_000, lr=5e-4, dropout=0.3),
         student=Schedule(epochs=30, updates=100_000, lr=5e-4, dropout=0.3),
+        zero_shot_student=Schedule(epochs=30, updates=200_000, lr=5e-4, dropout=0.3),
+        translator=Schedule(epochs=30, updates=200_000, lr=5e-4, dropout=0.1),
+        translation_beam=4,
     ),
 }

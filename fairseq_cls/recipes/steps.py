@@ -7,17 +7,29 @@ import logging
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.errors import UserError
 from fairseq_cls.storage import FolderFormat
 
 logger = logging.getLogger(__name__)
 
 STEP = FolderFormat("fairseq-cls step", version=1, file="step.json")
+_LOCK = ".lock"
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Awaited(Generic[_Value]):
+    """Something that earlier steps will make."""
+
+    identity: Any
+    """What it depends on, for the settings of the steps that use it."""
+    load: Callable[[], _Value]
 
 
 @dataclass(frozen=True)
@@ -75,11 +87,22 @@ class Plan:
             STEP.write(draft, {"settings": step.settings, "seconds": seconds})
             draft.rename(folder)
 
+    def discard(self) -> None:
+        """Remove every step, and their run folder unless it holds something else."""
+        shutil.rmtree(self._root)
+        (self._root.parent / _LOCK).unlink(missing_ok=True)
+        with suppress(OSError):
+            self._root.parent.rmdir()
+
+
+def copy_result(step: Path, folder: Path) -> None:
+    shutil.copytree(step, folder, dirs_exist_ok=True, ignore=lambda *_: [STEP.file])
+
 
 @contextmanager
 def exclusive(run: Path) -> Iterator[None]:
     run.mkdir(parents=True, exist_ok=True)
-    with (run / ".lock").open("w") as lock:
+    with (run / _LOCK).open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -94,6 +117,13 @@ def fingerprint(texts: Iterable[str]) -> str:
     for text in texts:
         digest.update(text.encode() + b"\0")
     return digest.hexdigest()
+
+
+def fingerprint_rows(splits: Splits, *columns: str) -> dict[str, str]:
+    return {
+        split: fingerprint(row.cells[column] for row in rows for column in columns)
+        for split, rows in splits.items()
+    }
 
 
 def fingerprint_files(path: Path) -> str:

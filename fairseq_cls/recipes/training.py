@@ -62,7 +62,7 @@ def _show_progress(line: str, bar: "tqdm[Any]", updates: int) -> None:
     _, level, source, message = fields
     if source == "train_inner":
         stats = json.loads(message)
-        terms = {name: stats[name] for name in ("loss", "sinkhorn") if name in stats}
+        terms = {name: stats[name] for name in ("loss", "sinkhorn", "attention") if name in stats}
         bar.set_postfix(terms, refresh=False)
         bar.update(int(stats["num_updates"]) - bar.n)
     elif source == "valid":

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cls.recipes.results import read_results
+from fairseq_cls.report.back_translation import describe_back_translation
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.scoring.scorer import label
 
@@ -21,9 +22,9 @@ def describe_run(run: Path, recipes: Sequence[str], program: str) -> str:
     document = example[:_LONGEST_DOCUMENT]
     model = run / recipes[-1] / "model"
     command = f"echo {shlex.quote(document)} | {shlex.join([program, 'summarize', str(model)])}"
-    return "\n\n".join(
-        [_score_table(results), *_examples(results, split), f"Try next:\n  {command}"]
-    )
+    translated = [r["back_translation"] for r in results.values() if "back_translation" in r]
+    parts = [*map(describe_back_translation, translated[:1]), _score_table(results)]
+    return "\n\n".join([*parts, *_examples(results, split), f"Try next:\n  {command}"])
 
 
 def _score_table(results: Mapping[str, Any]) -> str:
@@ -49,7 +50,8 @@ def _examples(results: Mapping[str, Any], split: str) -> list[str]:
                 "reference"
             ]
             lines[name] = example["summary"]
+    width = max(15, *map(len, results))
     return [
-        "\n".join(f"{name:<15} {text}" for name, text in lines.items())
+        "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
         for lines in by_document.values()
     ]

@@ -75,7 +75,7 @@ def score_corpus(
     rows = list(map(scorer.score, summaries, references))
     empty = sum(not summary.strip() for summary in summaries)
     names = [name for name, asked in (("bleu", bleu), ("chrf", chrf)) if asked]
-    others = {name: _sacrebleu(name, scorer.lang, summaries, references) for name in names}
+    others = {name: sacrebleu_score(name, scorer.lang, summaries, references) for name in names}
     return CorpusScore(mean_scores(rows), rows, scorer.signature, empty, others)
 
 
@@ -85,7 +85,7 @@ def warn_if_perl(scorer: Scorer, files: Mapping[Any, Sequence[str]]) -> None:
             perl.warn_of_discarded_text(texts, range(1, len(texts) + 1), origin)
 
 
-def _sacrebleu(
+def sacrebleu_score(
     name: str, lang: str, summaries: Sequence[str], references: References
 ) -> dict[str, Any]:
     from sacrebleu import BLEU, CHRF  # an import that plain ROUGE need not wait for

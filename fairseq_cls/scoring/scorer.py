@@ -11,6 +11,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.scoring import perl, tokens
 from fairseq_cls.scoring.rouge import Score, Text, rouge
 from fairseq_cls.scoring.stemmer import stem
+from fairseq_cls.text.sentences import split_sentences
 from fairseq_cls.version import __version__
 
 Scores = Mapping[str, Score]
@@ -107,7 +108,7 @@ class Scorer:
             return [text.strip()]
         if self.tokenizer == "perl":
             return perl.split_sentences(text)
-        return tokens.split_sentences(text.strip())
+        return split_sentences(text.strip())
 
     def _text(self, sentences: Sequence[str]) -> Text:
         if self.tokenizer == "perl":

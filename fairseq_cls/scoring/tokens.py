@@ -21,20 +21,6 @@ _TOKEN = regex.compile(
 )
 _SPACE_WITHIN_HAN = regex.compile(r"(?<=\p{Han})\s+(?=\p{Han})")
 _HAN_RUN = regex.compile(r"(\p{Han}+)")
-_SENTENCE_END = regex.compile(
-    r"""
-      [。！？]+ [”’」』）]*
-    | \. (?<=\s\.) (?=\s)                              # tokenised text: "shut . storm"
-    | [.!?؟।] (?<! \b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Gen|Gov|Sen|Rep|vs) \. )
-      ['"’”)]* (?= \s+ ['"‘“(«¿¡]* [\p{Lu}\p{Lo}] )    # raw text: "shut. Storm"
-    """,
-    regex.VERBOSE,
-)
-
-
-def split_sentences(text: str) -> list[str]:
-    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    return [text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
 
 
 def unicode_tokens(text: str) -> list[str]:

@@ -4,8 +4,11 @@ fairseq does that for --user-dir, unless `fairseq_cls` was imported earlier. A p
 drives fairseq itself should therefore `import fairseq_cls.tasks`.
 """
 
-from fairseq_cls.compat import allow_checkpoint_arguments
-from fairseq_cls.tasks import command_line
+from fairseq_cls.compat import allow_checkpoint_arguments, import_fairseq_quietly
+
+import_fairseq_quietly()
+
+from fairseq_cls.tasks import command_line  # noqa: E402
 
 allow_checkpoint_arguments()
 command_line.install()

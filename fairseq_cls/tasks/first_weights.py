@@ -41,7 +41,9 @@ def start_from_teacher(
     """A student of another depth or vocabulary can still be taught, so a misfit only warns."""
     mismatch = _dictionary_mismatch(teacher, folder, STUDENT_ROLES)
     if mismatch := mismatch or teacher.weight_mismatch(student):
-        logger.warning("The student starts from scratch, not from the teacher: %s", mismatch)
+        back_translated = folder.roles["document"] != folder.roles["teacher_document"]
+        level = logging.INFO if back_translated else logging.WARNING  # two languages are meant
+        logger.log(level, "The student starts from scratch, not from the teacher: %s", mismatch)
     else:
         logger.info("The student starts from the teacher's weights.")
         student.load_state_dict(dict(teacher.weights))
@@ -50,8 +52,9 @@ def start_from_teacher(
 def check_dictionaries(model: TrainedModel, folder: DataFolder, roles: Sequence[str]) -> None:
     if mismatch := _dictionary_mismatch(model, folder, roles):
         raise UserError(
-            f"{mismatch}. Prepare the data with that model's dictionaries: give it to "
-            "fairseq-cls prepare as --teacher, or use fairseq-preprocess --srcdict --tgtdict."
+            f"{mismatch}. Prepare the data with that model's dictionaries: give it as --teacher "
+            "to fairseq-cls prepare or backtranslate, or use fairseq-preprocess --srcdict "
+            "--tgtdict."
         )
     if model.sides is None:
         logger.warning("The dictionaries of %s were not found: only sizes match.", model.path)

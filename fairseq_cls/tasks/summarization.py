@@ -1,6 +1,5 @@
 """The task: a data folder's streams by role, a student, its starting point and its teacher."""
 
-import logging
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,8 +15,8 @@ from omegaconf import II
 from torch import Tensor
 
 from fairseq_cls.compat import mend_repeat_blocking
-from fairseq_cls.criterions import TEACHING_CRITERIA
-from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_streams
+from fairseq_cls.criterions.teaching import TeachingCriterion
+from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError
@@ -33,8 +32,6 @@ from fairseq_cls.tasks import first_weights
 from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
 
-logger = logging.getLogger(__name__)
-
 TASK_NAME = "cross_lingual_summarization"
 
 
@@ -44,7 +41,7 @@ def _option(text: str, default: Any = None, **metadata: str) -> Any:
 
 @dataclass
 class SummarizationConfig(FairseqDataclass):
-    data: Optional[str] = _option("a folder from fairseq-cls prepare or fairseq-preprocess")
+    data: Optional[str] = _option("a folder from fairseq-cls or from fairseq-preprocess")
     source_lang: Optional[str] = _option("the stream of documents", argparse_alias="-s")
     target_lang: Optional[str] = _option("the stream of summaries", argparse_alias="-t")
     teacher_lang: Optional[str] = _option("the stream of the teacher's summaries")
@@ -78,6 +75,7 @@ class SummarizationTask(FairseqTask):
             Path(str(cfg.data)), cfg.source_lang, cfg.target_lang, cfg.teacher_lang
         )
         self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
+        self._links: str | None = None
         self._limit_lengths(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
             check_dictionaries(read_model(Path(path)), self.folder, STUDENT_ROLES)
@@ -105,7 +103,8 @@ class SummarizationTask(FairseqTask):
         batch = cfg.max_tokens if split == cfg.train_subset else cfg.max_tokens_valid
         limits = {role: min(limit, batch or limit) for role, limit in self._limits.items()}
         streams = load_streams(self.folder, split, limits, impl=cfg.dataset_impl, combine=combine)
-        self.datasets[split] = SummaryDataset(streams, cfg.seed)
+        links = load_links(self.folder, split, self._links, streams) if self._links else None
+        self.datasets[split] = SummaryDataset(streams, cfg.seed, links)
 
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Sequence[int], **_: Any
@@ -121,9 +120,10 @@ class SummarizationTask(FairseqTask):
         return self._student
 
     def build_criterion(self, cfg: Any, from_checkpoint: bool = False) -> Any:
-        if cfg._name in TEACHING_CRITERIA:
-            self._attach_teacher(cfg._name)
-        return super().build_criterion(cfg, from_checkpoint)
+        criterion = super().build_criterion(cfg, from_checkpoint)
+        if isinstance(criterion, TeachingCriterion):
+            self._attach_teacher(criterion, cfg._name)
+        return criterion
 
     def build_generator(self, *args: Any, **kwargs: Any) -> Any:
         generator = super().build_generator(*args, **kwargs)
@@ -179,22 +179,15 @@ class SummarizationTask(FairseqTask):
             first_weights.start_from_teacher(student, teacher, self.folder)
         return student
 
-    def _attach_teacher(self, criterion: str) -> None:
-        teacher, width = self._teacher, self._student.decoder.output_embed_dim
+    def _attach_teacher(self, criterion: TeachingCriterion, name: str) -> None:
+        teacher, folder = self._teacher, self.folder
         if teacher is None:
-            raise UserError(
-                f"--criterion {criterion} needs --teacher: a checkpoint or a model folder."
-            )
-        if teacher.width != width:
-            raise UserError(
-                f"The teacher {teacher.path} has decoder states of width {teacher.width}, and the "
-                f"student's have width {width}. Leave out --arch and the size flags to match it."
-            )
-        if self.folder.roles["teacher_summary"] == self.folder.roles["summary"]:
-            logger.warning(
-                "The teacher reads the student's own summaries. "
-                "If it writes another language, name that stream with --teacher-lang."
-            )
-        network = teacher.build(*(self.folder.side(role).dictionary for role in TEACHER_ROLES))
+            raise UserError(f"--criterion {name} needs --teacher: a checkpoint or a model folder.")
+        criterion.check_teacher(teacher, self._student, folder)
+        network = teacher.build(*(folder.side(role).dictionary for role in TEACHER_ROLES))
         self._student.attach_teacher(network)
         self._limit_lengths(TEACHER_ROLES, network)
+        self._links = criterion.links
+        if criterion.compares_positions:
+            shorter = min(self._limits["summary"], self._limits["teacher_summary"])
+            self._limits |= {"summary": shorter, "teacher_summary": shorter}

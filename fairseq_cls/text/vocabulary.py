@@ -13,6 +13,7 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.chinese import chinese_words
+from fairseq_cls.text.spans import Span, trimmed
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,12 @@ class Vocabulary:
         if self.sentencepiece_model is None:
             return normalize(text).split()
         return list(self._processor.encode(normalize(text), out_type=str))
+
+    def spans(self, text: str) -> list[Span]:
+        """Where each piece of `split` lies in `text`, which must be normalised already."""
+        if self.sentencepiece_model is None:
+            return [token.span() for token in re.finditer(r"\S+", text)]
+        return trimmed(text, self._processor.encode_as_offset_mapping(text)["offsets"])
 
     def join(self, pieces: Sequence[str]) -> str:
         """One line of plain text."""

@@ -1,0 +1,61 @@
+"""Make a zero-shot student's data from target-language documents and summaries.
+
+Each doc_TGT is translated into SRC sentence by sentence, and aligned with its translation.
+DATA is the student's data, for fairseq-train --criterion gen_attn_teach. DATA/teacher is the
+teacher's. The same command carries on after an interruption.
+
+examples:
+  fairseq-cls backtranslate --source-lang zh --target-lang en --train train.jsonl \\
+      --parallel parallel.jsonl --out data
+  fairseq-cls backtranslate --source-lang fr --target-lang en --train train.jsonl \\
+      --translator google-t5/t5-small --out data
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_cls.cli.arguments import add_corpus_arguments, add_seed, common_settings, whole_number
+from fairseq_cls.cli.zero_shot_arguments import (
+    add_relay_choice,
+    add_translation_arguments,
+    read_monolingual_corpus,
+    read_translating,
+)
+from fairseq_cls.recipes.settings import Relaying, Settings
+from fairseq_cls.report.back_translation import describe_back_translation
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DATA", help="the data folder")
+    add("--overwrite", action="store_true", help="replace an earlier data folder")
+    add_corpus_arguments(parser, "doc_TGT and summary_TGT", triples=False)
+    add_translation_arguments(parser)
+    add("--teacher", type=Path, metavar="MODEL", help="use this TGT summarizer's vocabulary")
+    add_relay_choice(parser, "'dense' also stores the translator's whole attention")
+    add(
+        "--max-update", type=whole_number(1), metavar="N", help="a cap on the translator's training"
+    )
+    add_seed(parser, "of the translator's training")
+
+
+def execute(args: Namespace) -> None:
+    corpus = read_monolingual_corpus(args)
+    settings = Settings(
+        **common_settings(args),
+        translating=read_translating(args, corpus),
+        relaying=Relaying(dense=args.relay == "dense"),
+    )
+
+    from fairseq_cls.data.folder import DATA_FOLDER
+    from fairseq_cls.recipes.backtranslate import back_translate
+
+    DATA_FOLDER.check_destination(args.out, overwrite=args.overwrite)
+    corpus.log_counts()
+    if settings.translating.parallel:
+        settings.translating.parallel.log_counts()
+    print(describe_back_translation(back_translate(corpus, settings, args.out)))
+    logger.info("Wrote %s", args.out)

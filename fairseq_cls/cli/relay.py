@@ -1,0 +1,78 @@
+"""Draw how the teacher's attention is relayed to the student, for one example.
+
+FOLDER is a run with a taught zero-shot recipe, whose settings are used, or a data folder from
+backtranslate, which needs --teacher and --student.
+
+examples:
+  fairseq-cls relay runs/zero-shot --line 12 --output relay.png
+  fairseq-cls relay data --teacher teacher.pt --student student.pt --output relay.svg
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.cli.arguments import whole_number
+from fairseq_cls.cli.zero_shot_arguments import add_relay_arguments
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.results import read_results
+from fairseq_cls.storage import check_output_file
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="a run folder or a data folder")
+    add("--output", type=Path, required=True, metavar="FILE", help="a .png, .pdf or .svg file")
+    add("--line", type=whole_number(1), metavar="N", help="of your file (default: the first)")
+    add("--split", choices=("train", "valid"), default="train", help="default: train")
+    add("--recipe", metavar="RECIPE", help="of a run (default: gen-attn, or the one it has)")
+    add("--teacher", type=Path, metavar="MODEL", help="a checkpoint or a model folder")
+    add("--student", type=Path, metavar="MODEL", help="a checkpoint or a model folder")
+    add_relay_arguments(parser)
+    add("--font", type=Path, metavar="FILE", help="for letters that no installed font has")
+
+
+def execute(args: Namespace) -> None:
+    if args.output.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise UserError(f"--output {args.output} must end in .png, .pdf or .svg.")
+    check_output_file(args.output, "--output", [])
+    run = _from_run(args.folder, args.recipe)
+    teacher, student = args.teacher or run.get("teacher"), args.student or run.get("student")
+    if not (teacher and student):
+        raise UserError(
+            f"{args.folder} is not a finished run. Give one, or a data folder with --teacher and "
+            "--student."
+        )
+
+    from fairseq_cls.criterions.gen_attn_teach import GenAttnTeachConfig
+    from fairseq_cls.inference.relay import trace_relay
+    from fairseq_cls.report.relay import draw_relay
+
+    example = trace_relay(
+        run.get("data", args.folder),
+        teacher,
+        student,
+        split=args.split,
+        line=args.line,
+        k=args.relay_k or run.get("relay-k", GenAttnTeachConfig.relay_k),
+        layer=args.attention_layer or run.get("attention-layer"),
+        dense=(args.relay or run.get("relay")) == "dense",
+    )
+    draw_relay(example, args.output, args.font)
+    logger.info("Wrote %s", args.output)
+
+
+def _from_run(folder: Path, recipe: str | None) -> dict[str, Any]:
+    """The recipe's data, models and settings. Nothing if `folder` is no run."""
+    if not (results := read_results(folder)):
+        return {}
+    taught = sorted(name for name, result in results.items() if result.get("relay"))
+    if not taught or (recipe and recipe not in taught):
+        fix = f"Choose from {', '.join(taught)}." if taught else "Run gen-attn first."
+        raise UserError(f"{folder} has no {recipe or 'recipe'} with a zero-shot teacher. {fix}")
+    result = results[recipe or taught[0]]
+    steps = {**result["relay"], "student": result["step"]}
+    return steps | {name: folder / "steps" / steps[name] for name in ("data", "teacher", "student")}

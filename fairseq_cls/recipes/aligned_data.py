@@ -1,0 +1,127 @@
+"""The steps from pseudo-sources to a zero-shot student's data folder."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairseq_cls.corpus.monolingual import MonolingualCorpus
+from fairseq_cls.corpus.table import Row
+from fairseq_cls.data.links import ALIGNMENT, TRANSLATOR_ATTENTION, write_links
+from fairseq_cls.data.side import Side
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
+from fairseq_cls.recipes.experiment import Experiment, read_vocabulary
+from fairseq_cls.recipes.preparation import write_streams
+from fairseq_cls.recipes.pseudo_sources import PseudoSources
+from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
+from fairseq_cls.text.vocabulary import Vocabulary
+from fairseq_cls.translation.alignment import Alignment, align_documents, unaligned
+
+
+@dataclass(frozen=True)
+class AlignedData:
+    experiment: Experiment
+    corpus: MonolingualCorpus
+    pseudo: PseudoSources
+    teacher: Awaited[tuple[Side, Side]]
+
+    def plan(self, names: Sequence[str], *, dense: bool) -> Path:
+        """The data folder, with the splits `names`. `dense` keeps the translator's attention."""
+        corpus, plan = self.corpus, self.experiment.plan
+        vocabulary = self._source_vocabulary()
+
+        def sides() -> dict[str, Side]:
+            document, summary = (replace(s, lang=corpus.target_lang) for s in self.teacher.load())
+            source = Side(corpus.source_lang, vocabulary.load(), document.max_length)
+            return {corpus.source: source, corpus.document: document, corpus.summary: summary}
+
+        settings = {
+            "teacher": self.teacher.identity,
+            "source_vocabulary": vocabulary.identity,
+            "pseudo_sources": self.pseudo.step.name,
+            "dense": dense,
+        }
+        aligned = plan.add(
+            "alignments",
+            "Align the documents with their pseudo-sources",
+            settings,
+            lambda folder: self._align(folder, sides(), dense),
+            resumes=True,
+        )
+        splits = {split: corpus.student_splits()[split] for split in names}
+        real = {split: rows for split, rows in splits.items() if split not in self.pseudo.splits}
+        settings = {
+            "alignments": aligned.name,
+            "columns": [corpus.source, corpus.document, corpus.summary],
+            "summaries": fingerprint_rows(splits, corpus.summary),
+            "documents": fingerprint_rows(real, corpus.source, corpus.document),
+        }
+        return plan.add(
+            "zero-shot-data",
+            f"Prepare the zero-shot student's data: {len(splits['train']):,} training rows",
+            settings,
+            lambda folder: self._write(folder, real, sides(), aligned, dense),
+        )
+
+    def _source_vocabulary(self) -> Awaited[Vocabulary]:
+        """That of the fairseq translator which wrote the pseudo-sources, or one learned on them."""
+        pseudo, lang = self.pseudo, self.corpus.source_lang
+        if (translator := pseudo.translator.folder) and not pseudo.given:
+            return Awaited(
+                translator.name, lambda: read_model(translator).text_sides()[1].vocabulary
+            )
+
+        def learn(folder: Path) -> None:
+            if not (text := [each.text for each in pseudo.results["train"] if each.text]):
+                raise UserError(
+                    f"Every translation is empty. Give a translator that writes {lang}."
+                )
+            self.experiment.write_vocabulary(folder, [text])
+
+        settings = {"size": self.experiment.vocab_size, "text": pseudo.step.name}
+        step = self.experiment.plan.add(
+            "vocabulary", f"Learn the {lang} vocabulary", settings, learn
+        )
+        return Awaited(step.name, lambda: read_vocabulary(step))
+
+    def _align(self, folder: Path, sides: Mapping[str, Side], dense: bool) -> None:
+        translator, corpus = self.pseudo.translator.load(), self.corpus
+        teacher, student = sides[corpus.document], sides[corpus.source]
+        for split, rows in self.pseudo.splits.items():
+            documents = [row.cells[corpus.document] for row in rows]
+            write_in_chunks(
+                folder / f"{split}.jsonl",
+                list(zip(documents, self.pseudo.results[split], strict=True)),
+                lambda chunk: align_documents(translator, chunk, teacher, student, dense=dense),
+                f"aligning {split}",
+            )
+
+    def _write(
+        self,
+        folder: Path,
+        real: Mapping[str, Sequence[Row]],
+        sides: Mapping[str, Side],
+        aligned: Path,
+        dense: bool,
+    ) -> None:
+        """`real` are the splits with source-language documents of their own, and no alignment."""
+        source, document, summary = self.corpus.source, self.corpus.document, self.corpus.summary
+        splits = {**{split: self.pseudo.rows(split) for split in self.pseudo.splits}, **real}
+        roles = {"document": source, "summary": summary}
+        roles |= {"teacher_document": document, "teacher_summary": summary}
+        write_streams(folder, splits, roles, sides)
+
+        def alignments(split: str) -> Iterator[Alignment]:
+            if split not in real:
+                return (Alignment(*each) for each in read_chunks(aligned / f"{split}.jsonl"))
+            texts = ((row.cells[document], row.cells[source]) for row in real[split])
+            return (unaligned(*pair, sides[document], sides[source]) for pair in texts)
+
+        for split in splits:
+            write_links(
+                folder, split, ALIGNMENT, ((a.lengths, a.positions) for a in alignments(split))
+            )
+            if dense:
+                weights = ((a.lengths, a.attention) for a in alignments(split))
+                write_links(folder, split, TRANSLATOR_ATTENTION, weights)

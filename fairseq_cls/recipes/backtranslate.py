@@ -1,0 +1,45 @@
+"""The back-translation steps alone, published as a data folder for fairseq-train."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.corpus.monolingual import MonolingualCorpus
+from fairseq_cls.recipes.experiment import Experiment
+from fairseq_cls.recipes.settings import Settings
+from fairseq_cls.recipes.steps import Plan, copy_result, exclusive
+from fairseq_cls.recipes.zero_shot import ZeroShot
+from fairseq_cls.storage import FolderFormat, new_folder, write_text
+from fairseq_cls.text.lines import join_lines
+
+_REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_translation.json")
+
+
+def back_translate(corpus: MonolingualCorpus, settings: Settings, data: Path) -> dict[str, Any]:
+    """Returns the report. Until `data` is whole, the work is kept in a folder beside it."""
+    work = Path(f"{data.resolve()}.partial")
+    plan = Plan(work)
+    steps = ZeroShot(Experiment(plan, settings), corpus, whole_documents=True)
+    if test := corpus.tables.get("test"):
+        test.require(corpus.source)
+
+    def splits_with(column: str) -> list[str]:
+        return ["train", "valid", *(["test"] if test and test.having(column) else [])]
+
+    teacher = steps.teacher_data(splits_with(corpus.document))
+    student = steps.student_data(dense=settings.relaying.dense, names=splits_with(corpus.source))
+    pseudo = steps.pseudo_sources
+    with exclusive(work):
+        plan.carry_out()
+        with new_folder(data) as draft:
+            copy_result(student, draft)
+            copy_result(teacher, draft / "teacher")
+            if pseudo.translator.folder:
+                copy_result(pseudo.translator.folder, draft / "translator")
+            for split in pseudo.splits:
+                records = ({"line": row.line, **row.cells} for row in pseudo.rows(split))
+                lines = (json.dumps(record, ensure_ascii=False) for record in records)
+                write_text(draft / f"pseudo_sources.{split}.jsonl", join_lines(lines))
+            _REPORT.write(draft, report := pseudo.report())
+        plan.discard()
+    return report

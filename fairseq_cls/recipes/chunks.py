@@ -1,0 +1,49 @@
+"""Long work on many rows, which carries on where it was stopped."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from fairseq_cls.text.lines import join_lines
+
+logger = logging.getLogger(__name__)
+
+CHUNK = 1000
+_Item = TypeVar("_Item")
+
+
+def write_in_chunks(
+    path: Path, items: Sequence[_Item], work: Callable[[Sequence[_Item]], Sequence[Any]], title: str
+) -> None:
+    """Write one line of JSON for each item.
+
+    Only whole chunks of an earlier attempt are kept, so the batches, and with them the results,
+    are those of an undisturbed one.
+    """
+    with path.open("a+b") as stream:
+        stream.seek(0)
+        sizes = [len(line) for line in takewhile(lambda line: line.endswith(b"\n"), stream)]
+        done = len(sizes) if len(sizes) == len(items) else len(sizes) - len(sizes) % CHUNK
+        stream.truncate(sum(islice(sizes, done)))
+        if done:
+            logger.info("  %s: %s of %s were done before", title, f"{done:,}", f"{len(items):,}")
+        with tqdm(
+            total=len(items), initial=done, desc=title, unit="doc", leave=False, disable=None
+        ) as bar:
+            for start in range(done, len(items), CHUNK):
+                results = work(items[start : start + CHUNK])
+                stream.write(
+                    join_lines(json.dumps(r, ensure_ascii=False) for r in results).encode()
+                )
+                stream.flush()
+                bar.update(len(results))
+
+
+def read_chunks(path: Path) -> Iterator[Any]:
+    with path.open("rb") as stream:
+        yield from map(json.loads, stream)

@@ -1,0 +1,40 @@
+"""From what the user gave as --translator to a translator."""
+
+from pathlib import Path
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.folder import MODEL_FOLDER
+from fairseq_cls.translation.trained import TrainedTranslator
+from fairseq_cls.translation.translator import Translator
+
+
+def is_fairseq_model(name: str) -> bool:
+    """A checkpoint or one of our model folders, as against a Hugging Face name or folder."""
+    path = Path(name)
+    if MODEL_FOLDER.is_in(path):  # Hugging Face's description has the same file name
+        return MODEL_FOLDER.name.encode() in (path / MODEL_FOLDER.file).read_bytes()
+    return path.exists() or path.suffix == ".pt"
+
+
+def open_translator(name: str, original: str, wanted: str, prefix: str | None) -> Translator:
+    """A translator from the language `original` to `wanted`."""
+    if is_fairseq_model(name):
+        model = read_model(Path(name))
+        reads, writes = (side.lang for side in model.text_sides())
+        if reads == wanted or writes == original:
+            raise UserError(
+                f"{name} translates {reads} to {writes}. Back-translation runs from the "
+                f"summaries' language to the documents': give a model for {original} to {wanted}."
+            )
+        if prefix is not None:
+            raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
+        return TrainedTranslator(model)
+    try:
+        from fairseq_cls.translation.pretrained import PretrainedTranslator
+    except ModuleNotFoundError:
+        raise UserError(
+            f"{name} is not a fairseq model, and Hugging Face models need an extra. "
+            'In the checkout, run: pip install ".[pretrained]"'
+        ) from None
+    return PretrainedTranslator(name, original, wanted, prefix)

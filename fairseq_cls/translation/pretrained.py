@@ -1,0 +1,131 @@
+"""A Hugging Face sequence-to-sequence model as the translator."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+import torch
+import transformers
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.text.spans import Span, locate_pieces, trimmed
+from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.translation.languages import set_direction
+from fairseq_cls.translation.translator import Attention
+
+_POSITIONS = 512  # of T5, whose config states none
+_LONGEST_SENTENCE = 160
+
+
+class PretrainedTranslator:
+    batch_pieces = 1500
+
+    def __init__(self, name: str, original: str, wanted: str, prefix: str | None = None) -> None:
+        self._tokenizer, self._model = _load(name)
+        config = self._model.config
+        if prefix is None or hasattr(self._tokenizer, "src_lang"):
+            own = set_direction(name, config, self._tokenizer, original, wanted)
+            prefix = own if prefix is None else prefix
+        self._prefix = f"{prefix.strip()} ".lstrip()
+        self._positions = getattr(config, "max_position_embeddings", None) or _POSITIONS
+        self.max_length = min(_LONGEST_SENTENCE, self._positions // 4)
+        self._end = self._tokenizer.eos_token_id
+        empty = self._tokenizer(text_target="")["input_ids"]
+        self._opening = list(takewhile(lambda token: token != self._end, empty))  # a language tag
+
+    def spans(self, sentence: str) -> list[Span]:
+        return list(self._pieces(sentence, written=False, limit=None).values())
+
+    def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
+        start = [self._model.generation_config.decoder_start_token_id, *self._opening]
+        output = self._model.generate(
+            **self._batch([self._prefix + sentence for sentence in sentences]),
+            decoder_input_ids=torch.tensor([start] * len(sentences)),
+            num_beams=beam,
+            do_sample=False,
+            max_length=min(len(start) + longest + 1, self._positions),
+            max_new_tokens=None,
+        )
+        rows = output[:, len(start) :].tolist()
+        return [list(takewhile(lambda token: token != self._end, row)) for row in rows]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return normalize(self._tokenizer.decode(list(ids), skip_special_tokens=True))
+
+    @torch.no_grad()
+    def attend(self, pairs: Sequence[tuple[str, str]]) -> list[Attention]:
+        labels = self._batch(text_target=[translation for _, translation in pairs])["input_ids"]
+        start = torch.full_like(labels[:, :1], self._model.generation_config.decoder_start_token_id)
+        output = self._model.base_model(
+            **self._batch([self._prefix + original for original, _ in pairs]),
+            decoder_input_ids=torch.cat([start, labels[:, :-1]], dim=1),
+            output_attentions=True,
+            use_cache=False,
+        )
+        weights = output.cross_attentions[-1].float().mean(dim=1).numpy()
+        result = []
+        for row, (original, translation) in enumerate(pairs):
+            read = self._pieces(original, written=False, limit=self._positions)
+            written = self._pieces(translation, written=True, limit=self._positions)
+            real = weights[row][list(written)][:, list(read)]
+            result.append(Attention(real, list(read.values()), list(written.values())))
+        return result
+
+    def _batch(self, *texts: list[str], **targets: list[str]) -> Any:
+        options = {"padding": True, "truncation": True, "max_length": self._positions}
+        return self._tokenizer(
+            *texts, **targets, **options, return_token_type_ids=False, return_tensors="pt"
+        )
+
+    def _pieces(self, sentence: str, *, written: bool, limit: int | None) -> dict[int, Span]:
+        """The sentence's own pieces, by their position in the network's input."""
+        prefix = "" if written else self._prefix
+        text, tokenizer = prefix + sentence, self._tokenizer
+        encoded = tokenizer(
+            **{"text_target" if written else "text": text},
+            truncation=limit is not None,
+            max_length=limit,
+            return_special_tokens_mask=True,
+            return_offsets_mapping=tokenizer.is_fast,
+        )
+        real = [index for index, mark in enumerate(encoded["special_tokens_mask"]) if not mark]
+        if tokenizer.is_fast:
+            spans = [encoded["offset_mapping"][index] for index in real]
+        else:
+            spans = locate_pieces(text, self._spell(text, written))
+        return {
+            index: (start - len(prefix), end - len(prefix))
+            for index, (start, end) in zip(real, trimmed(text, spans), strict=False)
+            if start >= len(prefix)
+        }
+
+    def _spell(self, text: str, written: bool) -> list[str]:
+        if written and (own := getattr(self._tokenizer, "spm_target", None)):
+            return list(own.encode(text, out_type=str))  # Marian has a tokenizer for each side
+        return list(self._tokenizer.tokenize(text))
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    safely: dict[str, Any] = {"trust_remote_code": False}
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, **safely)
+        if config.is_encoder_decoder:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                name, padding_side="right", **safely
+            )
+            model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+                name, attn_implementation="eager", dtype=torch.float32, **safely
+            )  # only the eager attention returns its weights
+            return tokenizer, model.eval()
+    except Exception as error:  # the hub, the tokenizers and the weights each raise their own kinds
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"The translator {name} cannot be loaded ({cause}) Check the name and the network, "
+            "or give the folder of a downloaded model."
+        ) from None
+    raise UserError(
+        f"{name} is a {config.model_type} model, which does not translate. "
+        "Give a sequence-to-sequence model, such as T5, Marian, M2M or NLLB."
+    )

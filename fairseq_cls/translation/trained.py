@@ -1,0 +1,54 @@
+"""A fairseq Transformer as the translator."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fairseq_cls.data.dataset import network_input
+from fairseq_cls.data.side import Side
+from fairseq_cls.models.search import BeamSearch, Decoding
+from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.text.spans import Span
+from fairseq_cls.translation.translator import Attention
+
+
+class TrainedTranslator:
+    batch_pieces = 12_000
+
+    def __init__(self, model: TrainedModel) -> None:
+        self._source, self._target = model.text_sides()
+        self._network = model.build(self._source.dictionary, self._target.dictionary).eval()
+        self._positions = self._network.max_positions()
+        # A translation has to fit the decoder too, and may be longer than its original.
+        self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
+
+    def spans(self, sentence: str) -> list[Span]:
+        return self._source.vocabulary.spans(sentence)
+
+    def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
+        longest = min(longest, self._positions[1] - 1)
+        decoding = Decoding(beam=beam, max_length=longest, no_repeat_ngram=0)
+        search = BeamSearch(self._network, self._target, decoding)
+        originals = _encode(sentences, self._source, self._positions[0])
+        return [ids[:-1].tolist() for ids in search.best(network_input(originals))]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._target.text(torch.tensor(ids, dtype=torch.long))
+
+    @torch.no_grad()
+    def attend(self, pairs: Sequence[tuple[str, str]]) -> list[Attention]:
+        originals = _encode([pair[0] for pair in pairs], self._source, self._positions[0])
+        translations = _encode([pair[1] for pair in pairs], self._target, self._positions[1])
+        _, extra = self._network(**network_input(originals, translations), features_only=True)
+        result = []
+        for row, (original, translation) in enumerate(pairs):
+            read = self.spans(original)[: len(originals[row]) - 1]
+            written = self._target.vocabulary.spans(translation)[: len(translations[row]) - 1]
+            weights = extra["attn"][0][row, : len(written), : len(read)]
+            result.append(Attention(weights.float().numpy(), read, written))
+        return result
+
+
+def _encode(texts: Sequence[str], side: Side, limit: int) -> list[Tensor]:
+    return [side.ids(side.vocabulary.split(text), limit) for text in texts]

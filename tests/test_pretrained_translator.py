@@ -1,0 +1,175 @@
+"""Hugging Face translators: each family as a tiny random model, and T5 with its real weights."""
+
+import json
+import sys
+
+import pytest
+import sentencepiece
+import torch
+import transformers
+
+from fairseq_cls import UserError
+from fairseq_cls.data.side import Side
+from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
+from fairseq_cls.translation.alignment import align_documents
+from fairseq_cls.translation.documents import adopt_translation
+from fairseq_cls.translation.opening import open_translator
+from support import cli, write_jsonl
+
+T5 = "google-t5/t5-small"
+SMALL = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 2, "max_position_embeddings": 256}
+SMALL |= {f"{part}_attention_heads": 2 for part in ("encoder", "decoder")}
+SMALL |= {f"{part}_ffn_dim": 16 for part in ("encoder", "decoder")}
+PAIRS = [
+    ("The new bridge opened.", "新大桥开放。"),
+    ("Prices rose in Paris on Monday.", "巴黎涨价。"),
+]
+
+
+def tokenizer_files(folder, texts, name):
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(texts),
+        model_prefix=folder / name,
+        vocab_size=400,
+        hard_vocab_limit=False,
+        character_coverage=1,
+        minloglevel=2,
+    )
+    model = sentencepiece.SentencePieceProcessor(model_file=str(folder / f"{name}.model"))
+    return str(folder / f"{name}.model"), model.id_to_piece(list(range(3, len(model))))
+
+
+def tiny(family, folder, records, **options):
+    texts = [[row[f"doc_{lang}"] for row in records] for lang in ("en", "zh")]
+    texts = [[*each, *(pair[side] for pair in PAIRS)] for side, each in enumerate(texts)]
+    (english, ours), (chinese, theirs) = (tokenizer_files(folder, t, f"{id(t)}") for t in texts)
+    joint, both = tokenizer_files(folder, texts[0] + texts[1], "joint")
+    pieces = [*ours, *theirs, *options.pop("tags", [])] if family == "marian" else both
+    symbols = dict.fromkeys(["<s>", "<pad>", "</s>", "<unk>", *pieces])
+    vocabulary = {symbol: index for index, symbol in enumerate(symbols)}
+    (file := folder / "vocab.json").write_text(json.dumps(vocabulary))
+    ids = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2, **SMALL}
+    if family == "marian":
+        tokenizer = transformers.MarianTokenizer(english, chinese, str(file), **options)
+        config = transformers.MarianConfig(vocab_size=len(tokenizer), forced_eos_token_id=2, **ids)
+    elif family == "t5":
+        scored = [(symbol, -1.0) for symbol in ("<pad>", "</s>", "<unk>", *both)]
+        tokenizer = transformers.T5Tokenizer(vocab=scored, extra_ids=0)
+        sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 2, "num_heads": 2}
+        config = transformers.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **sizes)
+    else:
+        if family == "m2m":
+            tokenizer = transformers.M2M100Tokenizer(str(file), joint)
+        else:
+            tokenizer = transformers.NllbTokenizer(vocab=vocabulary, merges=[])
+        config = transformers.M2M100Config(vocab_size=len(vocabulary) + 300, **ids)
+    torch.manual_seed(0)
+    tokenizer.save_pretrained(folder / family)
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder / family)
+    return str(folder / family)
+
+
+@pytest.mark.parametrize(
+    ("family", "prompt", "opening"),
+    [
+        ("t5", "translate English to Chinese: ", []),
+        ("marian", ">>cmn_Hans<< ", []),
+        ("m2m", "__en__", ["__zh__"]),
+        ("nllb", "eng_Latn", ["zho_Hans"]),
+    ],
+)
+def test_each_family_is_told_its_direction_and_aligned_past_that(
+    tmp_path, records, family, prompt, opening
+):
+    options = {"tags": [">>cmn_Hant<<", ">>cmn_Hans<<", ">>yue<<"]} if family == "marian" else {}
+    name = tiny(family, tmp_path, records, **options)
+    translator, seen = open_translator(name, "en", "zh", None), {}
+    tokenizer, network = translator._tokenizer, translator._model
+    for part, module in (("encoder", network.get_encoder()), ("decoder", network.get_decoder())):
+        module.register_forward_pre_hook(
+            lambda _, __, kwargs, part=part: (
+                seen.setdefault(part, kwargs["input_ids"][0]) is None or None
+            ),
+            with_kwargs=True,
+        )
+    assert len(translator.generate([pair[0] for pair in PAIRS], beam=2, longest=3)) == 2
+    read, written = (tokenizer.convert_ids_to_tokens(seen[part]) for part in seen)
+    if family == "t5":
+        assert seen["encoder"].tolist()[:9] == tokenizer(prompt)["input_ids"][:9]
+    else:
+        assert read[0] == prompt.strip()
+    assert written[1:] == opening
+
+    # In a padded batch, the weights are the library's for that pair alone, less what is no text.
+    (original, translation), attention = PAIRS[0], translator.attend(PAIRS)[0]
+    prefix = prompt if family in ("t5", "marian") else ""
+    alone = tokenizer(prefix + original, text_target=translation, return_tensors="pt")
+    weights = network(**alone, output_attentions=True).cross_attentions[-1][0].mean(dim=0)
+    rows, columns = attention.weights.shape
+    expected = weights[-1 - rows : -1, -1 - columns : -1]
+    torch.testing.assert_close(torch.tensor(attention.weights), expected)
+    for text, spans, ids in (
+        (original, attention.original, alone["input_ids"][0, -1 - columns : -1]),
+        (translation, attention.translation, alone["labels"][0, -1 - rows : -1]),
+    ):
+        pieces = [piece.lstrip("▁") for piece in tokenizer.convert_ids_to_tokens(ids)]
+        assert "".join(pieces) == text.replace(" ", "")
+        assert all(piece in (text[a:b], "") for piece, (a, b) in zip(pieces, spans, strict=True))
+
+
+def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatch):
+    def refused(name, original, wanted, cause):
+        with pytest.raises(UserError, match=cause):
+            open_translator(str(name), original, wanted, None)
+
+    marian = tiny("marian", tmp_path, records, source_lang="zho", target_lang="eng")
+    refused(marian, "en", "zh", "translates zho to eng")
+    nllb = tiny("nllb", tmp_path, records)
+    refused(nllb, "en", "tlh", "no language tlh.* zho_Hans")
+    for lang, code in {"ko": "kor_Hang", "ar": "arb_Arab", "zh-TW": "zho_Hant"}.items():
+        assert open_translator(nllb, "en", lang, None)._tokenizer.tgt_lang == code
+    transformers.BertConfig().save_pretrained(tmp_path / "bert")
+    refused(tmp_path / "bert", "en", "zh", "bert model, which does not translate")
+    refused(tmp_path / "no such/folder", "en", "zh", "cannot be loaded")
+    monkeypatch.delitem(sys.modules, "fairseq_cls.translation.pretrained")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    refused(nllb, "en", "zh", r"\.\[pretrained\]")
+
+
+@pytest.fixture(scope="module")
+def t5():
+    try:
+        transformers.AutoConfig.from_pretrained(T5)
+    except OSError:
+        pytest.skip(f"{T5} cannot be downloaded")
+    return open_translator(T5, "en", "fr", None)
+
+
+def test_the_real_t5_back_translates_sentence_by_sentence(t5, tmp_path):
+    documents = ["The house is blue. The minister may sell the ship.", "I like cheese."]
+    rows = [{"doc_en": document, "summary_en": "News"} for document in documents]
+    train = write_jsonl(tmp_path / "rows.jsonl", rows)
+    flags = ("--target-lang", "en", "--train", train, "--valid", train, "--translator", T5)
+    cli("backtranslate", "--source-lang", "fr", *flags, "--out", tmp_path / "data").ok()
+    stored = (tmp_path / "data/pseudo_sources.train.jsonl").read_bytes().splitlines()
+    first, second = (json.loads(line)["doc_fr"] for line in stored)
+    assert first.startswith("La maison est bleue. Le ministre peut vendre")
+    assert "fromage" in second
+    refused = cli("backtranslate", "--source-lang", "zh", *flags, "--out", tmp_path / "other")
+    refused.refused("en to fr", "not en to zh", "--translator-prefix")
+
+
+def test_the_real_t5_aligns_words_across_three_vocabularies(t5):
+    document = "The red car stopped . The minister may sell the ship ."
+    source = "La voiture rouge s'est arrêtée. Le ministre peut vendre le navire."
+    teacher, student = (
+        Side("en", Vocabulary(()), 64),
+        Side("fr", learn_vocabulary([[source]], 290), 64),
+    )
+    pair = document, adopt_translation(document, source)
+    (alignment,) = align_documents(t5, [pair], teacher, student, dense=False)
+    spans = student.vocabulary.spans(source)
+    words = [source.split()[source[: spans[i][0]].count(" ")] for i in alignment.positions]
+    links = dict(zip(document.split(), words, strict=True))
+    wanted = {"red": "rouge", "car": "voiture", "minister": "ministre", "sell": "vendre"}
+    assert wanted.items() <= links.items()
