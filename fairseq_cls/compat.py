@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from torch import Tensor
 
 def import_fairseq_quietly() -> None:
     """Importing fairseq sets the whole program's logging to DEBUG, unless a handler is in place."""
+    # Its decoder's masks draw this from torch, which still reads them rightly.
+    warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask and attn_mask")
     placeholder = logging.NullHandler()
     logging.root.addHandler(placeholder)
     try:
@@ -34,21 +37,26 @@ def with_last_batch(batches: Sequence[np.ndarray], indices: np.ndarray) -> list[
     return [*batches, dropped] if len(dropped) else list(batches)
 
 
-def mend_repeat_blocking(generator: torch.nn.Module) -> None:
-    """Without its CUDA extension, fairseq looks for repeats in the padding and blocks none."""
+def mend_repeat_blocking(generator: torch.nn.Module, separator: int = -1) -> None:
+    """Without its CUDA extension, fairseq looks for repeats in the padding and blocks none.
+
+    What follows a `separator` may repeat what came before it, as a translation repeats names.
+    """
     if blocker := getattr(generator, "repeat_ngram_blocker", None):
-        generator.repeat_ngram_blocker = _RepeatBlocker(blocker.no_repeat_ngram_size)
+        generator.repeat_ngram_blocker = _RepeatBlocker(blocker.no_repeat_ngram_size, separator)
 
 
 class _RepeatBlocker(torch.nn.Module):
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, separator: int) -> None:
         super().__init__()
-        self.size = size
+        self.size, self.separator = size, separator
 
     def forward(self, tokens: Tensor, lprobs: Tensor, _rows: int, _beam: int, step: int) -> Tensor:
         if step >= self.size:
             ngrams = tokens[:, 1 : step + 1].unfold(1, self.size, 1)
             would_repeat = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
+            part = tokens[:, 1 : step + 1].eq(self.separator).cumsum(dim=1)
+            would_repeat &= part[:, : ngrams.size(1)] == part[:, -1:]
             rows, starts = would_repeat.nonzero(as_tuple=True)
             lprobs[rows, ngrams[rows, starts, -1]] = -torch.inf
         return lprobs

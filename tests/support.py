@@ -87,6 +87,20 @@ def shape(width, layers=1):
     return [word for part in parts for key in sizes for word in (f"--{part}-{key}", sizes[key])]
 
 
+def set_all(flags):
+    """fairseq's flags, as those of run for every step."""
+    pairs = zip(flags[::2], flags[1::2], strict=True)
+    return [word for flag, value in pairs for word in ("--set", f"all.{flag[2:]}={value}")]
+
+
+TOY = (*set_all(shape(16)), "--max-update", 2, "--max-target-length", 8)
+"""Flags of run for models that take no time, and learn nothing."""
+
+
+def trained(outcome):
+    return [title.removeprefix("Train ") for title in built(outcome) if title.startswith("Train ")]
+
+
 def logged(outcome, source):
     """The JSON statistics that fairseq logged under `source`, such as "train" or "valid"."""
     marker = f" | INFO | {source} | "

@@ -27,7 +27,7 @@ def cells(path, headers=HEADERS):
 
 def corpus(tmp_path, train, **others):
     splits = {"train": train, **others}
-    files = {name: write_jsonl(tmp_path / f"{name}.jsonl", rows) for name, rows in splits.items()}
+    files = {name: [write_jsonl(tmp_path / f"{name}.jsonl", rows)] for name, rows in splits.items()}
     return Corpus("zh", "en", files, {})
 
 
@@ -158,7 +158,7 @@ def test_every_incomplete_row_is_counted(tmp_path, records, caplog):
         read.log_counts()
     assert "no summary_en, which train the teacher only: 3 (at line 3, 4, 5)" in caplog.text
     assert "no summary_zh, which train students without the teacher: 1 (at line 6)" in caplog.text
-    assert "no doc_zh, which are not used: 1 (at line 7)" in caplog.text
+    assert "no doc_zh, which are not used by supervised recipes: 1 (at line 7)" in caplog.text
     assert "no summary, which are not used: 1 (at line 8)" in caplog.text
 
 

@@ -4,7 +4,6 @@ import json
 import sys
 
 import pytest
-import sentencepiece
 import torch
 import transformers
 
@@ -14,59 +13,10 @@ from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 from fairseq_cls.translation.alignment import align_documents
 from fairseq_cls.translation.documents import adopt_translation
 from fairseq_cls.translation.opening import open_translator
+from miniatures import PAIRS, tiny_translator
 from support import cli, write_jsonl
 
 T5 = "google-t5/t5-small"
-SMALL = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 2, "max_position_embeddings": 256}
-SMALL |= {f"{part}_attention_heads": 2 for part in ("encoder", "decoder")}
-SMALL |= {f"{part}_ffn_dim": 16 for part in ("encoder", "decoder")}
-PAIRS = [
-    ("The new bridge opened.", "新大桥开放。"),
-    ("Prices rose in Paris on Monday.", "巴黎涨价。"),
-]
-
-
-def tokenizer_files(folder, texts, name):
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(texts),
-        model_prefix=folder / name,
-        vocab_size=400,
-        hard_vocab_limit=False,
-        character_coverage=1,
-        minloglevel=2,
-    )
-    model = sentencepiece.SentencePieceProcessor(model_file=str(folder / f"{name}.model"))
-    return str(folder / f"{name}.model"), model.id_to_piece(list(range(3, len(model))))
-
-
-def tiny(family, folder, records, **options):
-    texts = [[row[f"doc_{lang}"] for row in records] for lang in ("en", "zh")]
-    texts = [[*each, *(pair[side] for pair in PAIRS)] for side, each in enumerate(texts)]
-    (english, ours), (chinese, theirs) = (tokenizer_files(folder, t, f"{id(t)}") for t in texts)
-    joint, both = tokenizer_files(folder, texts[0] + texts[1], "joint")
-    pieces = [*ours, *theirs, *options.pop("tags", [])] if family == "marian" else both
-    symbols = dict.fromkeys(["<s>", "<pad>", "</s>", "<unk>", *pieces])
-    vocabulary = {symbol: index for index, symbol in enumerate(symbols)}
-    (file := folder / "vocab.json").write_text(json.dumps(vocabulary))
-    ids = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2, **SMALL}
-    if family == "marian":
-        tokenizer = transformers.MarianTokenizer(english, chinese, str(file), **options)
-        config = transformers.MarianConfig(vocab_size=len(tokenizer), forced_eos_token_id=2, **ids)
-    elif family == "t5":
-        scored = [(symbol, -1.0) for symbol in ("<pad>", "</s>", "<unk>", *both)]
-        tokenizer = transformers.T5Tokenizer(vocab=scored, extra_ids=0)
-        sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 2, "num_heads": 2}
-        config = transformers.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **sizes)
-    else:
-        if family == "m2m":
-            tokenizer = transformers.M2M100Tokenizer(str(file), joint)
-        else:
-            tokenizer = transformers.NllbTokenizer(vocab=vocabulary, merges=[])
-        config = transformers.M2M100Config(vocab_size=len(vocabulary) + 300, **ids)
-    torch.manual_seed(0)
-    tokenizer.save_pretrained(folder / family)
-    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder / family)
-    return str(folder / family)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +32,7 @@ def test_each_family_is_told_its_direction_and_aligned_past_that(
     tmp_path, records, family, prompt, opening
 ):
     options = {"tags": [">>cmn_Hant<<", ">>cmn_Hans<<", ">>yue<<"]} if family == "marian" else {}
-    name = tiny(family, tmp_path, records, **options)
+    name = tiny_translator(family, tmp_path, records, **options)
     translator, seen = open_translator(name, "en", "zh", None), {}
     tokenizer, network = translator._tokenizer, translator._model
     for part, module in (("encoder", network.get_encoder()), ("decoder", network.get_decoder())):
@@ -122,9 +72,9 @@ def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatc
         with pytest.raises(UserError, match=cause):
             open_translator(str(name), original, wanted, None)
 
-    marian = tiny("marian", tmp_path, records, source_lang="zho", target_lang="eng")
+    marian = tiny_translator("marian", tmp_path, records, source_lang="zho", target_lang="eng")
     refused(marian, "en", "zh", "translates zho to eng")
-    nllb = tiny("nllb", tmp_path, records)
+    nllb = tiny_translator("nllb", tmp_path, records)
     refused(nllb, "en", "tlh", "no language tlh.* zho_Hans")
     for lang, code in {"ko": "kor_Hang", "ar": "arb_Arab", "zh-TW": "zho_Hant"}.items():
         assert open_translator(nllb, "en", lang, None)._tokenizer.tgt_lang == code

@@ -8,6 +8,7 @@ import pytest
 from fairseq_cls.corpus.table import Row
 from fairseq_cls.recipes.results import score_split
 from fairseq_cls.recipes.steps import exclusive
+from fairseq_cls.scoring.scorer import Scorer
 from support import (
     LANGS,
     built,
@@ -24,7 +25,9 @@ from support import (
 def run(out, files, *arguments):
     recipes = [word for word in arguments if word in ("monolingual", "ncls", "sinkhorn")]
     flags = [word for word in arguments if word not in recipes]
-    return cli("run", *recipes, *files.flags, "--max-update", 3, "--out", out, *flags)
+    train = [] if "--train" in flags else ["--train", files.train]
+    others = (*LANGS, "--valid", files.valid, "--test", files.test, "--max-update", 3)
+    return cli("run", *recipes, *train, *others, "--out", out, *flags)
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +84,8 @@ def test_c5_references_are_scored_as_written(tmp_path, stock):
         results(tmp_path / "run")["monolingual"]["test"]["examples"][0]["reference"] == "bridge Ω"
     )
     rows = [Row(1, row), Row(2, row)]
-    assert score_split(["Ω", "<unk>"], rows, "doc_zh", "summary_zh")["rouge1"]["r"] == (0.5 + 0) / 2
+    scores = score_split(["Ω", "<unk>"], rows, "doc_zh", "summary_zh", Scorer("zh"))
+    assert scores["rouge1"]["r"] == (0.5 + 0) / 2
 
 
 def test_an_existing_teacher_is_not_trained_again(tmp_path, files, teacher):

@@ -1,6 +1,7 @@
 """What earlier releases wrote still opens."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -8,35 +9,73 @@ import pytest
 import cipher
 from fairseq_cls import Summarizer
 from fairseq_cls.inference.relay import trace_relay
-from support import LANGS, PLUGIN, ROOT, TASK, cli, distil, fairseq, hypotheses, same_weights, train
+from support import (
+    CROSS_ENTROPY,
+    LANGS,
+    PLUGIN,
+    ROOT,
+    TASK,
+    cli,
+    distil,
+    fairseq,
+    hypotheses,
+    same_weights,
+    train,
+)
+
+EVERY_VERSION = pytest.mark.parametrize("stored", ["v1", "v2"], indirect=True)
 
 
-@pytest.fixture(params=["v1"])
+@pytest.fixture
 def stored(request, tmp_path):
-    return shutil.copytree(ROOT / "tests/stored" / request.param, tmp_path / "stored")
+    version = getattr(request, "param", "v1")
+    return shutil.copytree(ROOT / "tests/stored" / version, tmp_path / "stored")
 
 
+@EVERY_VERSION
 def test_a_model_folder_gives_the_same_summaries(stored):
     rows = [json.loads(line) for line in (stored / "rows.jsonl").read_bytes().splitlines()]
     summaries = Summarizer.load(stored / "model").summarize([row["doc_zh"] for row in rows])
     assert summaries == [row["summary_en"] for row in rows]
 
 
-def test_a_checkpoint_exports_and_resumes(stored, tmp_path):
+@pytest.mark.parametrize(
+    ("stored", "updates", "flags"),
+    [("v1", 150, ()), ("v2", 900, CROSS_ENTROPY)],
+    indirect=["stored"],
+)
+def test_a_checkpoint_exports_and_resumes(stored, updates, flags, tmp_path):
     cli("export", stored / "checkpoint.pt", "--out", tmp_path / "model").ok()
     assert same_weights(tmp_path / "model", stored / "model")
     resumed = train(
-        stored / "data", tmp_path, *TASK, "--restore-file", stored / "checkpoint.pt", updates=151
+        stored / "data",
+        tmp_path,
+        *TASK,
+        *flags,
+        "--restore-file",
+        stored / "checkpoint.pt",
+        updates=updates + 1,
     )
-    assert "@ 150 updates" in resumed.ok().out
+    assert f"@ {updates} updates" in resumed.ok().out
 
 
+@EVERY_VERSION
 def test_a_data_folder_trains_and_generates(stored, tmp_path):
     distil(stored / "data", tmp_path, stored / "model").ok()
     generated = fairseq(
         "generate", stored / "data", *PLUGIN, *TASK, "--path", stored / "checkpoint.pt"
     )
-    assert hypotheses(generated.ok())[2].replace(" ", "") == "▁Berlin▁rice▁exports▁fall"
+    assert re.sub("[ ▁#]", "", hypotheses(generated.ok())[2]) == "Berlinriceexportsfall"
+
+
+@pytest.mark.parametrize("stored", ["v2"], indirect=True)
+def test_a_pipeline_opens_and_its_checkpoint_exports_to_it(stored, tmp_path):
+    cli("export", stored / "pivot.pt", "--out", tmp_path / "model").ok()
+    for part in ("summarizer", "translator"):
+        assert same_weights(tmp_path / "model" / part, stored / "pipeline" / part)
+    assert Summarizer.load(stored / "pipeline").summarize(
+        ["水水水地地地风风风风金金金土土土土。"]
+    ) == ["cc kkk"]
 
 
 def test_a_run_folder_keeps_its_steps_and_results(stored):

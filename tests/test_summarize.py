@@ -146,7 +146,7 @@ def test_a_stock_checkpoint_exports_with_its_tokenizer(tmp_path, data, documents
         ("dict.target.txt", lambda data: data + b"extra 1\n", "dict.target.txt has"),
         ("model.safetensors", lambda data: data[:-9], "model.safetensors cannot be read"),
         ("config.json", lambda data: data[:-9], "config.json is damaged"),
-        ("config.json", lambda data: data.replace(b'"version": 1', b'"version": 99'), "Upgrade"),
+        ("config.json", lambda data: data.replace(b'"version": ', b'"version": 9'), "Upgrade"),
         ("sentencepiece.source.model", lambda data: b"", "not a sentencepiece model"),
     ],
 )

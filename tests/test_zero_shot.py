@@ -1,5 +1,6 @@
 """The zero-shot recipes, and the picture of the relay."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -123,7 +124,9 @@ def test_the_picture_draws_chinese_with_a_font_that_has_it(learned, tmp_path, mo
     draw("relay.png").refused("No installed font", "--font", ".svg")
     draw("relay.svg").ok()
     texts = re.findall(r">([^<>]+)</text>", (tmp_path / "relay.svg").read_text(encoding="utf-8"))
-    assert "".join(texts).count(ROWS[1]["doc_zh"]) == 3
+    (stored,) = learned.run.glob("steps/pseudo-sources-*/train.jsonl")
+    pseudo_source = json.loads(stored.read_bytes().splitlines()[1])[0]
+    assert "".join(texts).count(pseudo_source) == 3
     assert [text[:2] for text in texts if "darkest" in text] == ["1.", "2.", "3.", "4."]
 
     font = square_font(tmp_path / "squares.ttf", cipher.CHARACTERS + "。")

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from fairseq_cls.cli import (
     backtranslate,
     compare,
+    convert,
     demo,
+    distance,
     export,
     prepare,
     ratings,
@@ -34,6 +36,8 @@ _COMMANDS = (
     sheets,
     ratings,
     relay,
+    distance,
+    convert,
     demo,
     user_dir,
 )

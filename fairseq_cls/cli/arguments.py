@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.corpus.splits import Corpus
+from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
 
 
@@ -32,7 +32,7 @@ def add_seed(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--seed", type=seed, default=1, metavar="N", help=f"{text} (default: 1)")
 
 
-def add_corpus_arguments(parser: ArgumentParser, columns: str, *, triples: bool = True) -> None:
+def add_corpus_arguments(parser: ArgumentParser, columns: str, *, test: bool = True) -> None:
     add = parser.add_argument_group(
         "corpus",
         "A FILE is JSON Lines, or the prefix of line-aligned text files such as FILE.doc_zh.\n"
@@ -40,9 +40,12 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, triples: bool 
     ).add_argument
     add("--source-lang", type=language, required=True, metavar="SRC", help="of the documents")
     add("--target-lang", type=language, required=True, metavar="TGT", help="of the summaries")
-    add("--train", type=Path, required=True, metavar="FILE")
+    add(
+        "--train", type=Path, action="append", required=True, metavar="FILE", help="may be repeated"
+    )
     add("--valid", type=Path, metavar="FILE", help="default: 5%% of --train, at most 1,000 rows")
-    add("--test", type=Path, metavar="FILE")
+    if test:
+        add("--test", type=Path, metavar="FILE")
     add(
         "--column",
         type=_renaming,
@@ -51,11 +54,18 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, triples: bool 
         metavar="COLUMN=HEADER",
         help="read a column from another header, as in doc_zh=body; may be repeated",
     )
+
+
+def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
+    add = parser.add_argument_group("size").add_argument
     if triples:
         add("--triples", type=whole_number(1), metavar="N", help="cross-lingual rows to train on")
-
-    add = parser.add_argument_group("size").add_argument
     add("--preset", choices=PRESETS, default="tiny", help="default: tiny")
+    add(
+        "--backbone",
+        metavar="NAME",
+        help="a pretrained encoder, by Hugging Face name or folder (default: the preset's, if any)",
+    )
     add("--vocab-size", type=whole_number(1), metavar="N", help="default: the preset's")
     for side, text in (("source", "documents"), ("target", "summaries")):
         add(
@@ -66,25 +76,28 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, triples: bool 
         )
 
 
-def corpus_files(args: Namespace) -> dict[str, Path]:
-    return {split: path for split in ("train", "valid", "test") if (path := getattr(args, split))}
+def corpus_files(args: Namespace) -> dict[str, list[Path]]:
+    others = {split: [path] for split in ("valid", "test") if (path := getattr(args, split, None))}
+    return {"train": args.train, **others}
 
 
-def read_corpus(args: Namespace) -> Corpus:
-    return Corpus(args.source_lang, args.target_lang, corpus_files(args), dict(args.column))
+def chosen_backbone(args: Namespace, given: object) -> str | None:
+    """`given` is what already fixes the vocabulary, if anything does."""
+    if given and args.backbone:
+        raise UserError(f"The vocabulary is that of {given}. Leave out --backbone.")
+    return None if given else args.backbone or PRESETS[args.preset].backbone
 
 
 def common_settings(args: Namespace) -> dict[str, Any]:
     """The fields of `Settings` that have no default."""
-    names = (
-        "max_source_length",
-        "max_target_length",
-        "vocab_size",
-        "seed",
-        "max_update",
-        "teacher",
-    )
-    return {"preset": PRESETS[args.preset], **{name: getattr(args, name) for name in names}}
+    names = ("max_source_length", "max_target_length", "vocab_size", "seed", "max_update")
+    start = getattr(args, "start_from", None)
+    return {
+        "preset": PRESETS[args.preset],
+        "teacher": args.teacher,
+        "backbone": chosen_backbone(args, args.teacher or (start != "scratch" and start)),
+        **{name: getattr(args, name) for name in names},
+    }
 
 
 def _renaming(text: str) -> tuple[str, str]:

@@ -15,12 +15,19 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import add_corpus_arguments, add_seed, common_settings, whole_number
+from fairseq_cls.cli.arguments import (
+    add_corpus_arguments,
+    add_seed,
+    add_size_arguments,
+    common_settings,
+    whole_number,
+)
 from fairseq_cls.cli.zero_shot_arguments import (
     add_relay_choice,
     add_translation_arguments,
-    read_monolingual_corpus,
-    read_translating,
+    add_translation_beam,
+    inputs_from,
+    translating_from,
 )
 from fairseq_cls.recipes.settings import Relaying, Settings
 from fairseq_cls.report.back_translation import describe_back_translation
@@ -32,8 +39,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DATA", help="the data folder")
     add("--overwrite", action="store_true", help="replace an earlier data folder")
-    add_corpus_arguments(parser, "doc_TGT and summary_TGT", triples=False)
+    add_corpus_arguments(parser, "doc_TGT and summary_TGT")
+    add_size_arguments(parser, triples=False)
     add_translation_arguments(parser)
+    add_translation_beam(parser)
     add("--teacher", type=Path, metavar="MODEL", help="use this TGT summarizer's vocabulary")
     add_relay_choice(parser, "'dense' also stores the translator's whole attention")
     add(
@@ -43,19 +52,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    corpus = read_monolingual_corpus(args)
+    inputs = inputs_from(args)
     settings = Settings(
         **common_settings(args),
-        translating=read_translating(args, corpus),
+        translating=translating_from(args),
         relaying=Relaying(dense=args.relay == "dense"),
     )
+    inputs.read_now(zero_shot=True)
 
     from fairseq_cls.data.folder import DATA_FOLDER
     from fairseq_cls.recipes.backtranslate import back_translate
 
     DATA_FOLDER.check_destination(args.out, overwrite=args.overwrite)
-    corpus.log_counts()
-    if settings.translating.parallel:
-        settings.translating.parallel.log_counts()
-    print(describe_back_translation(back_translate(corpus, settings, args.out)))
+    print(describe_back_translation(back_translate(inputs, settings, args.out)))
     logger.info("Wrote %s", args.out)

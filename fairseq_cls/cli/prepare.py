@@ -11,7 +11,14 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import add_corpus_arguments, add_seed, read_corpus
+from fairseq_cls.cli.arguments import (
+    add_corpus_arguments,
+    add_seed,
+    add_size_arguments,
+    chosen_backbone,
+    corpus_files,
+)
+from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
 from fairseq_cls.storage import new_folder
@@ -25,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DATA", help="the data folder")
     add("--overwrite", action="store_true", help="replace an earlier data folder")
     add_corpus_arguments(parser, "doc_SRC, summary_SRC and summary_TGT")
+    add_size_arguments(parser)
     add("--teacher", type=Path, metavar="MODEL", help="use this model's vocabulary")
     add(
         "--sentencepiece-model",
@@ -36,15 +44,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    if args.vocab_size and (given := args.teacher or args.sentencepiece_model):
+    pretrained = chosen_backbone(args, args.teacher or args.sentencepiece_model)
+    if args.vocab_size and (given := args.teacher or args.sentencepiece_model or pretrained):
         raise UserError(f"The vocabulary is that of {given}. Leave out --vocab-size.")
-    corpus = read_corpus(args)
+    corpus = Corpus(args.source_lang, args.target_lang, corpus_files(args), dict(args.column))
     student = corpus.splits(corpus.target_summary, keep=args.triples, seed=args.seed)
     has_teacher_rows = corpus.has(corpus.source_summary)
     teacher = corpus.splits(corpus.source_summary) if has_teacher_rows else None
 
     from fairseq_cls.data.folder import DATA_FOLDER
     from fairseq_cls.data.side import read_sentencepiece
+    from fairseq_cls.models.backbone import Backbone
     from fairseq_cls.models.checkpoint import read_model
     from fairseq_cls.recipes import preparation
 
@@ -57,6 +67,10 @@ def execute(args: Namespace) -> None:
     elif args.sentencepiece_model:
         model = read_sentencepiece(args.sentencepiece_model)
         sides = limits.for_vocabulary(Vocabulary.from_sentencepiece(model), preset)
+    elif pretrained:
+        backbone = Backbone(pretrained)
+        backbone.warn_of_lost_marks(corpus.training_text())
+        sides = limits.for_vocabulary(backbone.vocabulary, preset, backbone)
     else:
         logger.info("Learning the vocabulary")
         vocabulary = learn_vocabulary(corpus.training_text(), args.vocab_size or preset.vocab_size)

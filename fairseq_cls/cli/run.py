@@ -1,16 +1,23 @@
 """Train recipes on raw text, and score them.
 
-supervised recipes, from doc_SRC, summary_SRC and summary_TGT:
-  monolingual         the teacher alone: document to summary in the source language
-  ncls                the baseline: starts from the teacher, then cross-entropy only
-  sinkhorn            as ncls, and also taught by a Sinkhorn divergence from the teacher's states
+recipes with a teacher that summarizes doc_SRC as summary_SRC:
+  monolingual          that teacher alone
+  ncls                 the baseline: starts from the teacher, and learns summary_TGT
+  sinkhorn             as ncls, and also taught by a Sinkhorn divergence from the teacher's states
+  ncls-ms              as ncls, with a second decoder for summary_SRC
+  mclas                as ncls, but writes summary_SRC first
+  summarize-translate  the teacher, then a translator
+  tltran               the same, with the translator fine-tuned on the pairs of summaries
 
 zero-shot recipes, from doc_TGT, summary_TGT and --parallel or --translator:
-  monolingual-target  the teacher alone: document to summary in the target language
-  pseudo-source       the baseline: cross-entropy on back-translated documents
-  teach-generation    learns the teacher's word distributions instead
-  teach-attention     as pseudo-source, and also learns where the teacher attends
-  gen-attn            learns both from the teacher
+  monolingual-target   their teacher alone
+  pseudo-source        the baseline: cross-entropy on back-translated documents
+  teach-generation     learns the teacher's word distributions instead
+  teach-attention      as pseudo-source, and also learns where the teacher attends
+  gen-attn             learns both from the teacher
+  translate-summarize  a translator, then the teacher
+  pivot                the same two, trained jointly
+  pseudo-summary       learns what translate-summarize writes for each doc_SRC
 
 It writes RUN/RECIPE/model/, RUN/RECIPE/test.txt and RUN/results.json. Finished steps are
 reused, so the same command carries on after an interruption.
@@ -20,31 +27,27 @@ examples:
       --train train.jsonl --valid valid.jsonl --test test.jsonl --out runs/zh-en
   fairseq-cls run gen-attn --source-lang zh --target-lang en \\
       --train english.jsonl --parallel parallel.jsonl --out runs/zero-shot
+  fairseq-cls run ncls sinkhorn --source-lang zh --target-lang en --train train.jsonl \\
+      --sweep triples=1000,5000 --seeds 1 2 3 --out runs/sweep --dry-run
 """
 
+import glob
 import logging
-import math
+import re
 import shutil
 import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import (
-    add_corpus_arguments,
-    add_seed,
-    common_settings,
-    read_corpus,
-    whole_number,
-)
-from fairseq_cls.cli.zero_shot_arguments import (
-    add_relay_arguments,
-    add_translation_arguments,
-    read_monolingual_corpus,
-    read_translating,
-)
-from fairseq_cls.recipes.methods import SUPERVISED, ZERO_SHOT, check_recipes
-from fairseq_cls.recipes.settings import Relaying, Settings, Translating
+from fairseq_cls.cli.arguments import add_corpus_arguments
+from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
+from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
+from fairseq_cls.errors import UserError
+from fairseq_cls.plugins import load_plugin
+from fairseq_cls.recipes.judging import Judging
+from fairseq_cls.recipes.registry import find_recipes
+from fairseq_cls.scoring.scorer import PROTOCOLS
 
 logger = logging.getLogger(__name__)
 
@@ -53,63 +56,89 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("recipes", nargs="+", metavar="RECIPE")
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder")
-    add_corpus_arguments(parser, "those of the recipes")
+    add("--dry-run", action="store_true", help="only print the steps and their fairseq commands")
+    add("--plugin", type=Path, metavar="FILE", help="a Python file with your own loss and recipe")
+    add_corpus_arguments(parser, "those of the recipes", test=False)
+    add = parser.add_argument_group("scoring").add_argument
+    add(
+        "--test",
+        dest="tests",
+        type=_test_set,
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE",
+        help="repeat it with other names. More references go in summary_TGT_2 and on",
+    )
+    add(
+        "--protocol",
+        type=_protocol,
+        action="append",
+        default=[],
+        metavar="[NAME=]PROTOCOL",
+        help=f"{', '.join(PROTOCOLS)}: for one test set, or for all and validation",
+    )
     add_translation_arguments(parser)
-    add("--teacher", type=Path, metavar="MODEL", help="an existing checkpoint or model folder")
-    add(
-        "--start-from",
-        metavar="MODEL",
-        help="the first weights of every model that is trained: a checkpoint, a model folder or "
-        "'scratch' (default: students start from the teacher)",
-    )
-    add("--kd-weight", type=weight, metavar="W", help="the weight of the Sinkhorn term")
-    add(
-        "--generation-weight",
-        type=share,
-        metavar="LAMBDA",
-        help="the attention term gets 1 minus this (default: 0.3)",
-    )
-    add_relay_arguments(parser)
-    add("--max-update", type=whole_number(1), metavar="N", help="a cap on every training step")
-    add_seed(parser, "of training and of --triples")
+    add_settings(parser)
+    add_changes(parser)
 
 
 def execute(args: Namespace) -> None:
     start = time.monotonic()
-    check_recipes(args.recipes)
-    corpus = read_corpus(args) if SUPERVISED.keys() & args.recipes else None
-    monolingual = read_monolingual_corpus(args) if ZERO_SHOT.keys() & args.recipes else None
-    settings = Settings(
-        **common_settings(args),
-        triples=args.triples,
-        kd_weight=args.kd_weight,
-        start_from=args.start_from,
-        translating=read_translating(args, monolingual) if monolingual else Translating(),
-        relaying=Relaying(
-            args.relay == "dense", args.generation_weight, args.relay_k, args.attention_layer
-        ),
-    )
-    if args.triples and not corpus:
-        logger.warning("--triples has no effect: zero-shot recipes use no cross-lingual row.")
+    if args.plugin:
+        import fairseq_cls.tasks  # noqa: F401 - the plugin's own import of fairseq would be noisy
 
-    from fairseq_cls.recipes.run import run_recipes
+        load_plugin(args.plugin)
+    recipes, variants = find_recipes(args.recipes), variants_from(args)
+    kinds = {recipe.zero_shot for recipe in recipes}
+    if len(kinds) > 1 and any(variant.settings.teacher for variant in variants):
+        raise UserError(
+            "Supervised and zero-shot recipes have teachers of different languages, so one "
+            "--teacher cannot serve both. Run them in two commands; they can share --out."
+        )
+    if args.triples and all(kinds):
+        logger.warning("--triples has no effect: zero-shot recipes use no cross-lingual row.")
+    inputs, judging = inputs_from(args), _judging(args)
+    for zero_shot in sorted(kinds):
+        inputs.read_now(zero_shot=zero_shot)
+
+    from fairseq_cls.recipes.run import Run
     from fairseq_cls.report.console import describe_run
 
-    run_recipes(args.recipes, corpus, monolingual, settings, args.out)
+    run = Run(recipes, variants, inputs, judging, args.out)
+    if args.dry_run:
+        print(run.plan.describe())
+        return
+    names = run.carry_out()
     logger.info("Finished in %d min %02d s.\n", *divmod(time.monotonic() - start, 60))
-    print(describe_run(args.out, args.recipes, _program()))
+    print(describe_run(args.out, names, _program()))
 
 
-def weight(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise ArgumentTypeError(f"{text} is out of range: give 0 or more")
-    return float(text)
+def _judging(args: Namespace) -> Judging:
+    tests, named = dict(args.tests), dict(args.protocol)
+    for split, path in args.tests:
+        if split != "test" and path != tests[split]:
+            raise UserError(f"Two test sets are called {split.removeprefix('test.')}. Rename one.")
+    protocols = dict.fromkeys(["valid", *tests], named.pop("")) if "" in named else {}
+    for name, protocol in named.items():
+        split = f"test.{name}" if f"test.{name}" in tests else name
+        if split not in ("valid", *tests):
+            raise UserError(f"--protocol {name}= names no test set. Add --test {name}=FILE.")
+        protocols[split] = protocol
+    return Judging(tests, protocols, dict(args.column))
 
 
-def share(text: str) -> float:
-    if not 0 <= float(text) <= 1:
-        raise ArgumentTypeError(f"{text} is out of range: give 0 to 1")
-    return float(text)
+def _test_set(text: str) -> tuple[str, Path]:
+    named = re.fullmatch(r"(\w[\w.-]*)=(.+)", text)
+    if named and not any(Path().glob(f"{glob.escape(text)}*")):  # a path can hold "=" too
+        return f"test.{named[1]}", Path(named[2]).expanduser()
+    return "test", Path(text)
+
+
+def _protocol(text: str) -> tuple[str, str]:
+    name, _, protocol = text.rpartition("=")
+    if protocol not in PROTOCOLS:
+        raise ArgumentTypeError(f"{protocol!r} is unknown: choose from {', '.join(PROTOCOLS)}")
+    return name, protocol
 
 
 def _program() -> str:

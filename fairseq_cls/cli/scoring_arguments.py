@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cls.cli.arguments import language
-from fairseq_cls.corpus.table import read_column
+from fairseq_cls.corpus.table import read_column, read_further_references
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring.corpus import warn_if_perl
 from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
@@ -43,15 +43,17 @@ def add_scoring_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def add_systems(parser: ArgumentParser) -> None:
+def add_systems(
+    parser: ArgumentParser, kind: str = "FILE", text: str = "each system's summaries"
+) -> None:
     parser.add_argument(
         "--systems",
-        type=_named_file,
+        type=named_file,
         nargs="+",
         action="extend",
         required=True,
-        metavar="[NAME=]FILE",
-        help="each system's summaries",
+        metavar=f"[NAME=]{kind}",
+        help=text,
     )
 
 
@@ -65,12 +67,17 @@ def scorer_from(args: Namespace) -> Scorer:
     return Scorer.configure(args.lang, args.protocol, args.tokenizer, args.vocabulary, **switches)
 
 
-def read_systems(args: Namespace, default_column: str | None) -> dict[str, File]:
+def named_systems(args: Namespace) -> dict[str, Path]:
     names = [name for name, _ in args.systems]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UserError(f"Two systems are called {repeated[0]}. Name them with NAME=FILE.")
+    return dict(args.systems)
+
+
+def read_systems(args: Namespace, default_column: str | None) -> dict[str, File]:
     return {
-        name: (path, read_column(path, None, default=default_column)) for name, path in args.systems
+        name: (path, read_column(path, None, default=default_column))
+        for name, path in named_systems(args).items()
     }
 
 
@@ -90,6 +97,11 @@ def read_examples(
     """Each line's references, and the lines of each of `summaries` and `others`, all aligned."""
     default = f"summary_{args.lang}"
     wanted = [(path, read_column(path, args.column, default=default)) for path in args.references]
+    wanted += [
+        (path, texts)
+        for path in args.references
+        for texts in read_further_references(path, args.column, default=default)
+    ]
     lines = aligned([*summaries, *others, *wanted])
     if not lines:
         raise UserError(f"{summaries[0][0]} is empty. Give one summary a line.")
@@ -103,9 +115,9 @@ def read_examples(
     return references, list(zip(*lines, strict=True))[: -len(wanted)]
 
 
-def _named_file(text: str) -> tuple[str, Path]:
+def named_file(text: str) -> tuple[str, Path]:
     name, equals, path = text.partition("=")
-    if not equals or Path(text).is_file():
+    if not equals or Path(text).exists():
         return text, Path(text)
     if not (name and path):
         raise ArgumentTypeError(f"{text!r} is not NAME=FILE")

@@ -1,39 +1,50 @@
-"""The arguments of back-translation and of the relay."""
+"""The arguments of translation and of the relay."""
 
+import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cls.cli.arguments import corpus_files, whole_number
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
-from fairseq_cls.corpus.parallel import ParallelText, read_translations
 from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.settings import Translating
 
 
 def add_translation_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("back-translation, from TGT to SRC")
-    add = group.add_mutually_exclusive_group().add_argument
+    add = parser.add_argument_group(
+        "translation", "A direction is written as in en-zh. With none, a flag holds for both."
+    ).add_argument
     add(
-        "--parallel",
-        type=Path,
-        metavar="FILE",
-        help="train a translator on the columns TGT and SRC",
+        "--parallel", type=Path, metavar="FILE", help="train translators on the columns TGT and SRC"
     )
     add(
         "--translator",
-        metavar="MODEL",
+        action="append",
+        default=[],
+        metavar="[FROM-TO=]MODEL",
         help="a Hugging Face name or folder, a model folder or a checkpoint",
     )
-    add = group.add_argument
+    add(
+        "--translator-prefix",
+        action="append",
+        default=[],
+        metavar="[FROM-TO=]TEXT",
+        help="a Hugging Face model's prompt",
+    )
     add(
         "--translations",
         type=Path,
         metavar="FILE",
-        help="your own, one for each row of --train: lines of text, or JSON Lines with doc_SRC. "
-        "The translator then only aligns them",
+        help="your own into SRC, one for each row of --train: lines of text, or JSON Lines with "
+        "doc_SRC. The translator then only aligns them",
     )
-    add("--translator-prefix", metavar="TEXT", help="a Hugging Face model's prompt")
-    add("--translation-beam", type=whole_number(1), metavar="N", help="default: the preset's")
+
+
+def add_translation_beam(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--translation-beam", type=whole_number(1), metavar="N", help="default: the preset's"
+    )
 
 
 def add_relay_choice(parser: ArgumentParser, text: str) -> None:
@@ -52,21 +63,44 @@ def add_relay_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def read_monolingual_corpus(args: Namespace) -> MonolingualCorpus:
-    languages = args.source_lang, args.target_lang
-    return MonolingualCorpus(*languages, corpus_files(args), dict(args.column))
+def inputs_from(args: Namespace) -> Inputs:
+    languages, headers = (args.source_lang, args.target_lang), dict(args.column)
+    return Inputs(*languages, corpus_files(args), headers, args.parallel, args.translations)
 
 
-def read_translating(args: Namespace, corpus: MonolingualCorpus) -> Translating:
-    if args.translator_prefix is not None and not args.translator:
+def translating_from(args: Namespace) -> Translating:
+    source, target = args.source_lang, args.target_lang
+    directions = {f"{source}-{target}": source, f"{target}-{source}": target}
+    for text in args.translator:
+        label, equals, _ = text.partition("=")
+        if equals and label in directions:
+            continue
+        if equals and re.fullmatch(r"[\w-]+", label) and not Path(text).exists():
+            raise UserError(
+                f"--translator {label}= is no direction here. Use {' or '.join(directions)}."
+            )
+        if args.parallel:
+            raise UserError(
+                "--translator is not allowed with --parallel, unless it names its direction, as "
+                f"in --translator {target}-{source}=MODEL."
+            )
+    translators, prefixes = (
+        _by_language(texts, directions) for texts in (args.translator, args.translator_prefix)
+    )
+    if prefixes and not prefixes.keys() & translators.keys():
         raise UserError(
             "--translator-prefix is the prompt of a --translator. Give one, or neither."
         )
-    languages = corpus.target_lang, corpus.source_lang
-    return Translating(
-        parallel=args.parallel and ParallelText(args.parallel, *languages, corpus.headers),
-        translator=args.translator,
-        prefix=args.translator_prefix,
-        translations=args.translations and read_translations(args.translations, corpus),
-        beam=args.translation_beam,
-    )
+    return Translating(translators, prefixes, args.translation_beam)
+
+
+def _by_language(texts: Sequence[str], directions: dict[str, str]) -> dict[str, str]:
+    """By the language that is read. One that names its direction overrules one that does not."""
+    plain, named = {}, {}
+    for text in texts:
+        label, equals, value = text.partition("=")
+        if equals and label in directions:
+            named[directions[label]] = value
+        else:
+            plain = dict.fromkeys(directions.values(), text)
+    return plain | named

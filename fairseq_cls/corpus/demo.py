@@ -1,15 +1,23 @@
 """A seeded generator of synthetic Chinese and English news briefs. None of them is real news."""
 
 import json
+import logging
+import math
 import random
+from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.storage import write_text
 from fairseq_cls.text.lines import join_lines
+from fairseq_cls.text.sentences import sentence_spans
+
+logger = logging.getLogger(__name__)
 
 _SIZES = {"train": 3000, "valid": 100, "test": 100}
+_BRIEFS_IN_PARALLEL = 2000
 
 
 class _Text(NamedTuple):
@@ -118,17 +126,42 @@ def demo_records(count: int, seed: int = 1) -> list[dict[str, str]]:
     return list(briefs.values())
 
 
+def demo_pairs(count: int, seed: int = 1) -> list[dict[str, str]]:
+    """Parallel text: the headlines and the sentences of `count` briefs."""
+
+    def sentences(brief: dict[str, str], lang: str) -> list[str]:
+        document = brief[f"doc_{lang}"]
+        return [brief[f"summary_{lang}"], *(document[slice(*s)] for s in sentence_spans(document))]
+
+    counts = Counter(
+        pair
+        for brief in demo_records(count, seed)
+        for pair in zip(sentences(brief, "zh"), sentences(brief, "en"), strict=True)
+    )
+    # A few stock remarks would otherwise be half of the text.
+    pairs = [pair for pair, times in counts.items() for _ in range(math.ceil(times / 5))]
+    return [{"id": f"synthetic-{n}", "zh": zh, "en": en} for n, (zh, en) in enumerate(pairs, 1)]
+
+
 def write_demo(folder: Path, seed: int = 1) -> None:
-    """Write train.jsonl, valid.jsonl and test.jsonl, unless other data has those names."""
+    """Write train, valid, test and parallel.jsonl, and never over other data."""
     records = iter(demo_records(sum(_SIZES.values()), seed))
-    paths = {folder / f"{split}.jsonl": size for split, size in _SIZES.items()}
-    for path in filter(Path.exists, paths):
-        if not path.read_bytes().startswith(b'{"id": "synthetic-'):
-            raise UserError(f"{path} exists and is not the demo corpus. Choose another --out.")
+    files = {
+        folder / f"{split}.jsonl": list(islice(records, size)) for split, size in _SIZES.items()
+    }
+    for path in filter(_holds_other_data, files):
+        raise UserError(f"{path} exists and is not the demo corpus. Choose another --out.")
+    if _holds_other_data(parallel := folder / "parallel.jsonl"):
+        logger.warning("%s is not the demo's, and is left as it is.", parallel)
+    else:
+        files[parallel] = demo_pairs(_BRIEFS_IN_PARALLEL, seed + 1)
     folder.mkdir(parents=True, exist_ok=True)
-    for path, size in paths.items():
-        lines = (json.dumps(next(records), ensure_ascii=False) for _ in range(size))
-        write_text(path, join_lines(lines))
+    for path, rows in files.items():
+        write_text(path, join_lines(json.dumps(row, ensure_ascii=False) for row in rows))
+
+
+def _holds_other_data(path: Path) -> bool:
+    return path.exists() and not path.read_bytes().startswith(b'{"id": "synthetic-')
 
 
 def _brief(generator: random.Random) -> dict[str, str]:

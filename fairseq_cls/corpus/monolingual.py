@@ -1,11 +1,11 @@
 """The rows of the zero-shot recipes, which train on the target language alone."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fairseq_cls.corpus.splits import Splits, check_columns, hold_out, log_unusual_rows
-from fairseq_cls.corpus.table import Row, read_table
+from fairseq_cls.corpus.table import Row, read_tables
 from fairseq_cls.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ class MonolingualCorpus:
         self,
         source_lang: str,
         target_lang: str,
-        files: Mapping[str, Path],
+        files: Mapping[str, Sequence[Path]],
         headers: Mapping[str, str],
     ) -> None:
         """The arguments are those of `Corpus`."""
@@ -27,31 +27,31 @@ class MonolingualCorpus:
         self.source, self.document = f"doc_{source_lang}", f"doc_{target_lang}"
         self.summary = f"summary_{target_lang}"
         self.headers, self.tables = headers, {}
-        for split, path in files.items():
+        for split, paths in files.items():
             columns = (self.document, self.summary, *([self.source] if split != "train" else []))
-            self.tables[split] = read_table(path, {c: headers.get(c, c) for c in columns})
+            self.tables[split] = read_tables(paths, {c: headers.get(c, c) for c in columns})
 
         self.tables["train"].require(self.document, self.summary)
         self._train = self.tables["train"].having(self.document, self.summary)
         self._valid: list[Row] = []
-        self._source_valid: list[Row] = []
+        self.source_valid: list[Row] = []
         if valid := self.tables.get("valid"):
             self._valid = valid.having(self.document, self.summary)
-            self._source_valid = valid.having(self.source, self.summary)
-            if not self._source_valid:
+            self.source_valid = valid.having(self.source, self.summary)
+            if not self.source_valid:
                 valid.require(self.document, self.summary)
         self.holds_out = not self._valid
         if self.holds_out:
             if len(self._train) < 2:
                 raise UserError(
-                    f"{files['train']} has too few rows with {self.document} and {self.summary} "
-                    "to both train and validate. Add rows, or pass --valid."
+                    f"{self.tables['train'].path} has too few rows with {self.document} and "
+                    f"{self.summary} to both train and validate. Add rows, or pass --valid."
                 )
             self._train, self._valid = hold_out(self._train, self._train)
 
     @property
     def validates_on_back_translations(self) -> bool:
-        return not self._source_valid
+        return not self.source_valid
 
     def training_text(self) -> list[list[str]]:
         return [[row.cells[name] for row in self._train] for name in (self.document, self.summary)]
@@ -62,7 +62,7 @@ class MonolingualCorpus:
 
     def student_splits(self) -> Splits:
         """The training rows, and perhaps the validation rows, still lack their pseudo-source."""
-        return {**self.teacher_splits(), "valid": self._source_valid or self._valid}
+        return {**self.teacher_splits(), "valid": self.source_valid or self._valid}
 
     def log_counts(self) -> None:
         for split, table in self.tables.items():
@@ -79,6 +79,6 @@ class MonolingualCorpus:
         if not row.has(self.document):
             use = "which validate students only" if row.cells.get(self.source) else unused
             return f"no {self.document}, {use}"
-        if self._source_valid and row.cells.get(self.source) == "":
+        if self.source_valid and row.cells.get(self.source) == "":
             return f"no {self.source}, which validate the teacher only"
         return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from fairseq_cls.corpus.table import Row, Table, read_table
+from fairseq_cls.corpus.table import Row, Table, read_tables
 from fairseq_cls.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ class Corpus:
         self,
         source_lang: str,
         target_lang: str,
-        files: Mapping[str, Path],
+        files: Mapping[str, Sequence[Path]],
         headers: Mapping[str, str],
     ) -> None:
         """`files` maps "train", and optionally "valid" and "test"; `headers` renames columns."""
@@ -35,7 +35,7 @@ class Corpus:
         self.target_summary = f"summary_{target_lang}"
         self.columns = (self.document, self.source_summary, self.target_summary)
         sought = {column: headers.get(column, column) for column in self.columns}
-        self.tables = {split: read_table(path, sought) for split, path in files.items()}
+        self.tables = {split: read_tables(paths, sought) for split, paths in files.items()}
         for table in self.tables.values():
             table.require(self.document)
 
@@ -52,11 +52,14 @@ class Corpus:
         """Each column's text. It ignores subsets, so that one teacher serves them all."""
         return [[row.cells[name] for row in self._train if row.has(name)] for name in self.columns]
 
+    def validation_rows(self, summary: str) -> list[Row]:
+        return [row for row in self._valid if row.has(summary)]
+
     def splits(self, summary: str, *, keep: int | None = None, seed: int = 1) -> Splits:
         """The rows for a model that writes the column `summary`, with `keep` training rows."""
         self.tables["train"].require(self.document, summary)
         train = [row for row in self._train if row.has(summary)]
-        valid = [row for row in self._valid if row.has(summary)]
+        valid = self.validation_rows(summary)
         if not valid and "valid" in self.tables:
             self.tables["valid"].require(self.document, summary)
         if not train or not valid:
@@ -89,7 +92,7 @@ class Corpus:
     def _fault(self, split: str, row: Row) -> str | None:
         verb = "train" if split == "train" else "validate"
         if not row.has(self.document):
-            return f"no {self.document}, which are not used"
+            return f"no {self.document}, which are not used by supervised recipes"
         if not row.has(self.source_summary) and not row.has(self.target_summary):
             return "no summary, which are not used"
         if not row.has(self.target_summary):

@@ -12,6 +12,7 @@ from fairseq_cls.text.vocabulary import normalize
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
+_MOST_REFERENCES = 9
 _FORMATS = "JSON Lines (.jsonl or .jsonl.gz), or text files with one line for each example"
 
 
@@ -26,7 +27,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    path: Path | str
+    """For messages. It can name several files."""
     rows: Sequence[Row]
     headers: Sequence[str]
     """The file's own column names."""
@@ -50,14 +52,34 @@ class Table:
             raise UserError(f"{self.path} has no row with text in {names}. Fill some in.")
 
 
-def read_table(path: Path, headers: Mapping[str, str]) -> Table:
+def further_references(column: str) -> list[str]:
+    """The columns of an example's other references."""
+    return [f"{column}_{number}" for number in range(2, _MOST_REFERENCES + 1)]
+
+
+def read_tables(paths: Sequence[Path], headers: Mapping[str, str]) -> Table:
+    """One after the other, with their line numbers running on. Each may lack any column."""
+    if len(paths) == 1:
+        return read_table(paths[0], headers)
+    rows: list[Row] = []
+    found: dict[str, None] = {}
+    names = []
+    for path in paths:
+        table, before = read_table(path, headers, may_lack_all=True), rows[-1].line if rows else 0
+        rows += (Row(before + row.line, row.cells) for row in table.rows)
+        found |= dict.fromkeys(table.headers)
+        names.append(f"{path} (from line {before + 1})" if before else str(path))
+    return Table(" + ".join(names), rows, list(found), headers)
+
+
+def read_table(path: Path, headers: Mapping[str, str], *, may_lack_all: bool = False) -> Table:
     """Read the columns that are the keys of `headers`, each from the header that it maps to.
 
     `path` is a JSON Lines file, or the prefix or folder of one text file for each column.
     """
     _refuse_other_tables(path)
     if path.is_dir() or not (path.exists() or _suffix(path) in _JSON_SUFFIXES):
-        found, records = _read_aligned_files(path, list(headers.values()))
+        found, records = _read_aligned_files(path, list(headers.values()), may_lack_all)
     else:
         found, records = _parse_json_lines(read_lines(path), path)
     if not records:
@@ -89,6 +111,15 @@ def read_column(
         raise UserError(f"{path} {cause} {', '.join(found)}. Name the one to use with {usage}.")
     numbers = range(1, len(lines) + 1)
     return [_cell(records.get(n, ()), header, f"{path}, line {n}") for n in numbers]
+
+
+def read_further_references(path: Path, header: str | None, *, default: str) -> list[list[str]]:
+    """As `read_column`, for the columns HEADER_2 and on that the file has."""
+    if header is None and _suffix(path) not in _JSON_SUFFIXES:
+        return []
+    found = set(map(_key, _parse_json_lines(read_lines(path), path)[0]))
+    columns = (name for name in further_references(header or default) if _key(name) in found)
+    return [read_column(path, name, default=None) for name in columns]
 
 
 def _refuse_other_tables(path: Path) -> None:
@@ -123,7 +154,9 @@ def _parse_json_lines(lines: Sequence[str], path: Path) -> tuple[list[str], dict
     return list({header: None for record in records.values() for header, _ in record}), records
 
 
-def _read_aligned_files(path: Path, headers: Sequence[str]) -> tuple[list[str], dict[int, _Record]]:
+def _read_aligned_files(
+    path: Path, headers: Sequence[str], may_lack_all: bool
+) -> tuple[list[str], dict[int, _Record]]:
     folder, prefix = (path, "") if path.is_dir() else (path.parent, f"{path.name}.")
     files: dict[str, list[Path]] = {}
     for file in sorted(folder.glob("*")):
@@ -137,6 +170,11 @@ def _read_aligned_files(path: Path, headers: Sequence[str]) -> tuple[list[str], 
         )
     wanted = {_key(header) for header in headers}
     used = [(header, file) for header in files if _key(header) in wanted for file in files[header]]
+    if not used and may_lack_all:  # its rows still count, so that line numbers hold
+        kinds = ("doc_", "summary_")
+        used = [(header, files[header][0]) for header in files if _key(header).startswith(kinds)][
+            :1
+        ]
     if not used:
         raise UserError(
             f"{folder / (prefix + headers[0])} does not exist; beside it are {', '.join(files)}. "

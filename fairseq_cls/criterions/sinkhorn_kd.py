@@ -13,12 +13,15 @@ from fairseq_cls.criterions.teaching import CriterionOutput, TeachingCriterion, 
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.losses import sinkhorn_divergence
+from fairseq_cls.losses.pooled import POOLED_DISTANCES, pooled_distance
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.models.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
 
 _Solver: Any = ChoiceEnum(["annealed", "exact"])
+_Distance: Any = ChoiceEnum(["sinkhorn", *POOLED_DISTANCES])
+_Scale: Any = ChoiceEnum(["token", "summary"])
 
 
 @dataclass
@@ -26,6 +29,13 @@ class SinkhornKDConfig(FairseqDataclass):
     kd_weight: float = field(
         default=1.0,
         metadata={"help": "weight of the Sinkhorn divergence, per token and per dimension"},
+    )
+    kd_distance: _Distance = field(
+        default="sinkhorn", metadata={"help": "the others pool each summary's states into one"}
+    )
+    kd_scale: _Scale = field(
+        default="token",
+        metadata={"help": "'summary' adds the whole distance once to a summary's summed loss"},
     )
     sinkhorn_epsilon: float = field(
         default=0.0025, metadata={"help": "entropic regularisation, in units of squared distance"}
@@ -45,7 +55,7 @@ class SinkhornKDCriterion(TeachingCriterion):
     The divergence grows with the width, so dividing by it lets one weight suit every size.
     """
 
-    terms = ("cross_entropy", "sinkhorn")
+    terms = ("cross_entropy", "sinkhorn", "distance")
 
     def __init__(self, cfg: SinkhornKDConfig, task: Any) -> None:
         super().__init__(task, cfg.sentence_avg, cfg.label_smoothing)
@@ -53,7 +63,8 @@ class SinkhornKDCriterion(TeachingCriterion):
             raise UserError(f"--kd-weight is {cfg.kd_weight}. Give a number that is 0 or more.")
         if not (cfg.sinkhorn_epsilon > 0 and cfg.sinkhorn_iterations > 0):
             raise UserError("--sinkhorn-epsilon and --sinkhorn-iterations must be above 0.")
-        self.weight = cfg.kd_weight
+        self.weight, self.distance = cfg.kd_weight, str(cfg.kd_distance)
+        self.per_token = cfg.kd_scale == "token"
         self.solver_options: dict[str, Any] = {
             "epsilon": cfg.sinkhorn_epsilon,
             "iterations": cfg.sinkhorn_iterations,
@@ -80,19 +91,16 @@ class SinkhornKDCriterion(TeachingCriterion):
         cross_entropy, nll = self.compute_loss(model, student, sample)
 
         states, mask = student[1]["states"], sample["target"].ne(self.padding_idx)
-        transport = sinkhorn_divergence(
-            states, teacher.states, mask, teacher.mask, **self.solver_options
-        )
+        sets = states, teacher.states, mask, teacher.mask
+        if self.distance == "sinkhorn":
+            name, (distance, error) = "sinkhorn", sinkhorn_divergence(*sets, **self.solver_options)
+            logs, width = {"marginal_error": error.sum()}, states.size(-1)
+        else:
+            name, distance, logs, width = "distance", pooled_distance(*sets, self.distance), {}, 1
         # Counted once for each token, like cross-entropy, since fairseq divides by their number.
-        sinkhorn = (transport.value * mask.sum(dim=1)).sum() / states.size(-1)
-        return self.output(
-            sample,
-            cross_entropy + self.weight * sinkhorn,
-            nll_loss=nll,
-            cross_entropy=cross_entropy,
-            sinkhorn=sinkhorn,
-            marginal_error=transport.marginal_error.sum(),
-        )
+        term = (distance * mask.sum(dim=1)).sum() / width if self.per_token else distance.sum()
+        logs |= {name: term, "nll_loss": nll, "cross_entropy": cross_entropy}
+        return self.output(sample, cross_entropy + self.weight * term, **logs)
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:

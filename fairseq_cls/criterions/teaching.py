@@ -1,4 +1,4 @@
-"""What the criteria that have a teacher share."""
+"""What our criteria share."""
 
 import math
 from collections.abc import Mapping
@@ -15,18 +15,11 @@ from fairseq_cls.models.trained import TrainedModel
 CriterionOutput = tuple[Tensor, int, dict[str, Any]]
 
 
-class TeachingCriterion(LabelSmoothedCrossEntropyCriterion):
-    terms: ClassVar[tuple[str, ...]]
-    """The parts of the loss that are logged. Each is a sum over tokens."""
-    compares_positions: ClassVar[bool] = False
-    """Whether the teacher's and the student's summaries must be truncated alike."""
-    links: str | None = None
-    """The stream that joins the teacher's document to the student's, if one is needed."""
+class SummingCriterion(LabelSmoothedCrossEntropyCriterion):
+    """The base of our criteria, which imply our task and its defaults."""
 
-    def check_teacher(
-        self, teacher: TrainedModel, student: TeacherStudentModel, folder: DataFolder
-    ) -> None:
-        """Refuse a teacher or data that this criterion cannot use."""
+    terms: ClassVar[tuple[str, ...]] = ()
+    """The parts of the loss that are logged. Each is a sum over tokens."""
 
     def output(self, sample: Mapping[str, Any], loss: Tensor, **sums: Tensor) -> CriterionOutput:
         sample_size = sample["nsentences" if self.sentence_avg else "ntokens"]
@@ -40,6 +33,20 @@ class TeachingCriterion(LabelSmoothedCrossEntropyCriterion):
         for name in cls.terms:
             # fairseq logs the loss in bits. Its terms get that scale, so that they add up to it.
             log_mean(logging_outputs, name, "sample_size", unit=math.log(2))
+
+
+class TeachingCriterion(SummingCriterion):
+    """The task attaches the teacher to the model of such a criterion."""
+
+    compares_positions: ClassVar[bool] = False
+    """Whether the teacher's and the student's summaries must be truncated alike."""
+    links: str | None = None
+    """The stream that joins the teacher's document to the student's, if one is needed."""
+
+    def check_teacher(
+        self, teacher: TrainedModel, student: TeacherStudentModel, folder: DataFolder
+    ) -> None:
+        """Refuse a teacher or data that this criterion cannot use."""
 
 
 def log_mean(logs: list[dict[str, Any]], name: str, count: str, unit: float = 1) -> None:

@@ -71,6 +71,7 @@ class SummaryDataset(FairseqDataset):
             batch["teacher_input"] = network_input(
                 rows["teacher_document"], rows["teacher_summary"]
             )
+            batch["teacher_target"] = collate_tokens(rows["teacher_summary"], _PAD)
         if self.links:
             lengths = (batch[name]["src_lengths"] for name in ("teacher_input", "net_input"))
             batch[self.links.kind] = self.links.batch(batch["id"].tolist(), *lengths)

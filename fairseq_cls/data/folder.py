@@ -9,7 +9,7 @@ from fairseq_cls.data.side import Side, dictionary_names, dictionary_path
 from fairseq_cls.errors import UserError
 from fairseq_cls.storage import FolderFormat
 
-DATA_FOLDER = FolderFormat("fairseq-cls data folder", version=1, file="manifest.json")
+DATA_FOLDER = FolderFormat("fairseq-cls data folder", version=2, file="manifest.json")
 STUDENT_ROLES = ("document", "summary")
 TEACHER_ROLES = ("teacher_document", "teacher_summary")
 ROLE_PAIRS = (STUDENT_ROLES, TEACHER_ROLES)

@@ -1,5 +1,6 @@
 """One side of a model, document or summary, and the files that store it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from torch import Tensor, tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.lines import join_lines
-from fairseq_cls.text.vocabulary import SPECIALS, Vocabulary
+from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
 
 STOCK_MAX_LENGTH = 1024  # fairseq's default number of positions
 
@@ -34,9 +35,19 @@ class Side:
         """At most `limit` of them, the end mark included."""
         return tensor([*map(self.dictionary.index, pieces[: limit - 1]), self.dictionary.eos()])
 
+    def last_part(self, ids: Tensor) -> Tensor:
+        """What follows the last separator, if there is one."""
+        marks = ids.eq(self.separator).nonzero()
+        return ids[int(marks[-1]) + 1 :] if len(marks) else ids
+
+    @cached_property
+    def separator(self) -> int:
+        """Its id, or -1."""
+        return int(self.dictionary.indices.get(SEPARATOR, -1))
+
     def text(self, ids: Tensor) -> str:
         padding = {self.dictionary.pad()}
-        pieces = self.dictionary.string(ids.cpu(), extra_symbols_to_ignore=padding)
+        pieces = self.dictionary.string(self.last_part(ids.cpu()), extra_symbols_to_ignore=padding)
         return self.vocabulary.join(pieces.split())
 
     def save(self, folder: Path, name: str) -> dict[str, Any]:
@@ -50,13 +61,20 @@ class Side:
         if self.vocabulary.sentencepiece_model is not None:
             tokenizer = f"sentencepiece.{name}.model"
             (folder / tokenizer).write_bytes(self.vocabulary.sentencepiece_model)
+        elif self.vocabulary.pretrained_tokenizer is not None:
+            tokenizer = f"tokenizer.{name}.json"
+            (folder / tokenizer).write_text(self.vocabulary.pretrained_tokenizer, encoding="utf-8")
         return {"lang": self.lang, "tokenizer": tokenizer, "max_length": self.max_length}
 
     @classmethod
     def load(cls, folder: Path, name: str, entry: Mapping[str, Any]) -> "Side":
-        model = read_sentencepiece(folder / entry["tokenizer"]) if entry["tokenizer"] else None
+        file, model, pretrained = entry["tokenizer"], None, None
+        if file and file.endswith(".json"):
+            pretrained = _read_pretrained_tokenizer(folder / file)
+        elif file:
+            model = read_sentencepiece(folder / file)
         symbols = _read_symbols(dictionary_path(folder, name))
-        return cls(entry["lang"], Vocabulary(symbols, model), entry["max_length"])
+        return cls(entry["lang"], Vocabulary(symbols, model, pretrained), entry["max_length"])
 
     @classmethod
     def load_stock(cls, folder: Path, name: str) -> "Side":
@@ -70,12 +88,14 @@ class Side:
             "lang": self.lang,
             "symbols": "\n".join(self.vocabulary.symbols),
             "sentencepiece_model": self.vocabulary.sentencepiece_model,
+            "pretrained_tokenizer": self.vocabulary.pretrained_tokenizer,
             "max_length": self.max_length,
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Side":
-        vocabulary = Vocabulary(tuple(state["symbols"].split("\n")), state["sentencepiece_model"])
+        tokenizers = state["sentencepiece_model"], state.get("pretrained_tokenizer")
+        vocabulary = Vocabulary(tuple(state["symbols"].split("\n")), *tokenizers)
         return cls(state["lang"], vocabulary, state["max_length"])
 
 
@@ -97,6 +117,14 @@ def read_sentencepiece(path: Path) -> bytes:
     except RuntimeError:
         pass
     raise UserError(f"{path} is not a sentencepiece model. Give the .model file.")
+
+
+def _read_pretrained_tokenizer(path: Path) -> str:
+    try:
+        json.loads(text := path.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        raise UserError(f"{path} is missing or damaged. Copy the whole folder again.") from None
+    return text
 
 
 def _read_symbols(path: Path) -> tuple[str, ...]:

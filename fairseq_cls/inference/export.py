@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.folder import write_model_folder
+from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
 
 
 def export_model(
@@ -20,4 +21,12 @@ def export_model(
     source, target = model.text_sides()
     source = replace(source, lang=source_lang or source.lang)
     target = replace(target, lang=target_lang or target.lang)
-    write_model_folder(replace(model, sides=(source, target)), folder)
+    model = replace(model, sides=(source, target))
+    if model.translator is None:
+        write_model_folder(model, folder)
+        return
+    for name, part in ((SUMMARIZER, model), (TRANSLATOR, model.translator)):
+        (folder / name).mkdir()
+        write_model_folder(part, folder / name)
+    reads = model.translator.text_sides()[0].lang
+    Pipeline(True, reads, target.lang, beam=model.decoding.beam).write(folder)

@@ -5,15 +5,20 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from tqdm import tqdm
 
 from fairseq_cls.data.dataset import network_input
-from fairseq_cls.errors import check_range
+from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.folder import read_model_folder
+from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
 from fairseq_cls.models.search import BeamSearch
 from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.translation.documents import translate_documents
+from fairseq_cls.translation.opening import open_translator
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +34,10 @@ class Summarizer:
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Summarizer":
         """Open a model folder from `fairseq-cls run` or `fairseq-cls export`."""
-        return cls(read_model_folder(Path(folder)))
+        path = Path(folder)
+        if pipeline := Pipeline.read(path):
+            return _PipelineSummarizer(path, pipeline)
+        return cls(read_model_folder(path))
 
     @property
     def source_lang(self) -> str:
@@ -61,10 +69,9 @@ class Summarizer:
 
         Settings left at None are those of the model folder.
         """
-        if isinstance(documents, str):
-            raise TypeError("documents must be a list of strings; for one, pass [document]")
+        documents = _checked(documents)
         check_range("The batch size", batch_size, 1)
-        given = {"beam": beam, "min_length": min_length, "max_length": max_length}
+        given: dict[str, Any] = {"beam": beam, "min_length": min_length, "max_length": max_length}
         decoding = replace(self._decoding, **{k: v for k, v in given.items() if v is not None})
         search = BeamSearch(self._network, self._target, decoding)
         encoded = self._encode(documents, max_source_length)
@@ -88,9 +95,7 @@ class Summarizer:
         limit = self._source.max_length if limit is None else limit
         check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
         encoded, cut = [], 0
-        for row, document in enumerate(documents):
-            if not isinstance(document, str):
-                raise TypeError(f'documents[{row}] is {document!r}; pass a string, or "" for none')
+        for document in documents:
             pieces = self._source.vocabulary.split(document)
             cut += len(pieces) >= limit
             encoded.append(self._source.ids(pieces, limit))
@@ -99,3 +104,46 @@ class Summarizer:
                 "%d of %d documents are truncated to %d pieces.", cut, len(encoded), limit
             )
         return encoded
+
+
+class _PipelineSummarizer(Summarizer):
+    """The options of `summarize` are its summarizer's."""
+
+    def __init__(self, folder: Path, pipeline: Pipeline) -> None:
+        super().__init__(read_model_folder(folder / SUMMARIZER))
+        if not (folder / TRANSLATOR).is_dir():
+            raise UserError(f"{folder / TRANSLATOR} is missing. Copy the whole folder again.")
+        languages = pipeline.source_lang, pipeline.target_lang
+        self._pipeline = pipeline
+        self._translator = open_translator(str(folder / TRANSLATOR), *languages, pipeline.prefix)
+
+    @property
+    def source_lang(self) -> str:
+        return self._pipeline.source_lang
+
+    @property
+    def target_lang(self) -> str:
+        return self._pipeline.target_lang
+
+    def summarize(self, documents: Iterable[str], **options: Any) -> list[str]:
+        if self._pipeline.translates_first:
+            return super().summarize(self._translate(_checked(documents)), **options)
+        return self._translate(super().summarize(documents, **options))
+
+    def _translate(self, texts: list[str]) -> list[str]:
+        beam = self._pipeline.beam
+        results = translate_documents(self._translator, list(map(normalize, texts)), beam)
+        faults = [sum(getattr(each, kind) for each in results) for kind in ("empty", "runaway")]
+        if any(faults):
+            logger.warning("Sentences with an empty translation: %d; a runaway one: %d.", *faults)
+        return [result.text for result in results]
+
+
+def _checked(documents: Iterable[str]) -> list[str]:
+    if isinstance(documents, str):
+        raise TypeError("documents must be a list of strings; for one, pass [document]")
+    rows = list(documents)
+    for row, document in enumerate(rows):
+        if not isinstance(document, str):
+            raise TypeError(f'documents[{row}] is {document!r}; pass a string, or "" for none')
+    return rows

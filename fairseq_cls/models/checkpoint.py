@@ -2,6 +2,7 @@
 
 import pickle
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,18 +16,24 @@ from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side, dictionary_names
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.folder import read_model_folder
-from fairseq_cls.models.teacher_student import POSITIONS, TeacherStudentModel, set_defaults
+from fairseq_cls.models.teacher_student import (
+    COMPANION,
+    POSITIONS,
+    TeacherStudentModel,
+    set_defaults,
+)
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.storage import Format
 
-_FORMAT = Format("fairseq-cls checkpoint", version=1)
+_FORMAT = Format("fairseq-cls checkpoint", version=2)
 # These say how a network was started or trained, not what it is.
 _NOT_NETWORK = ("embed_path", "layers_to_keep", "activations", "min_params_to_wrap")
 
 
-def task_state(source: Side, target: Side) -> dict[str, Any]:
+def task_state(source: Side, target: Side, translator: Sequence[Side] = ()) -> dict[str, Any]:
     """Stored in every checkpoint, so that it can be checked and exported without its data."""
-    return _FORMAT.stamp({"source": source.to_state(), "target": target.to_state()})
+    sides = {"source": source.to_state(), "target": target.to_state()}
+    return _FORMAT.stamp({**sides, "translator": [side.to_state() for side in translator]})
 
 
 def is_transformer(arch: str | None) -> bool:
@@ -45,13 +52,18 @@ def read_checkpoint(path: Path) -> TrainedModel:
     arch = getattr(args, "arch", None) or getattr(args, "_name", None)
     if not is_transformer(arch):
         raise UserError(f"{path} is a {arch} model. Give a checkpoint of a Transformer.")
-    model = TrainedModel(path, _network(args), state["model"], sides=None)
-    if "format" in (state.get("task_state") or {}):
-        ours = _FORMAT.check(state["task_state"], path)
-        return replace(
-            model, sides=(Side.from_state(ours["source"]), Side.from_state(ours["target"]))
-        )
-    return _with_stock_sides(model, state["cfg"].task)
+    weights = {name: w for name, w in state["model"].items() if not name.startswith(COMPANION)}
+    model = TrainedModel(path, _network(args), weights, sides=None)
+    if "format" not in (state.get("task_state") or {}):
+        return _with_stock_sides(model, state["cfg"].task)
+    ours = _FORMAT.check(state["task_state"], path)
+    model = replace(model, sides=(Side.from_state(ours["source"]), Side.from_state(ours["target"])))
+    if not ours.get("translator"):
+        return model
+    reads, writes = map(Side.from_state, ours["translator"])
+    others = {n.removeprefix(COMPANION): w for n, w in state["model"].items() if n not in weights}
+    network = {**model.network, "share_all_embeddings": False}
+    return replace(model, translator=TrainedModel(path, network, others, (reads, writes)))
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -81,6 +93,7 @@ def _network(args: Namespace) -> dict[str, Any]:
     parser = ArgumentParser(add_help=False)
     TransformerModel.add_args(parser)
     names = [name for name in vars(parser.parse_args([])) if not name.endswith(_NOT_NETWORK)]
+    names.append("backbone_config")
     network = {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
     if args.decoder_output_dim == args.decoder_embed_dim:
         del network["decoder_output_dim"]  # so that it follows a student that changes the width

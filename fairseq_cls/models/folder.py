@@ -12,7 +12,7 @@ from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.trained import TrainedModel, tied_weights
 from fairseq_cls.storage import FolderFormat
 
-MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=1, file="config.json")
+MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=2, file="config.json")
 _WEIGHTS = "model.safetensors"
 _SIDES = ("source", "target")
 
@@ -44,6 +44,8 @@ def read_model_folder(folder: Path) -> TrainedModel:
             fix = "Give a folder made by fairseq-cls export, or a run's RECIPE/model."
         raise UserError(f"{folder} is not a model folder. {fix}")
     config = MODEL_FOLDER.read(folder)
+    if "pipeline" in config:
+        raise UserError(f"{folder} is a pipeline of two models. Give {folder / 'summarizer'}.")
     try:
         weights = load_file(folder / _WEIGHTS)
         weights |= {name: weights[first] for name, first in config["tied_weights"].items()}

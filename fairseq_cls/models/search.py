@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from fairseq_cls.compat import mend_repeat_blocking
 from fairseq_cls.data.side import Side
-from fairseq_cls.errors import check_range
+from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 
@@ -23,6 +24,30 @@ class Decoding:
     """None for the longest summary that the model was trained on."""
     length_penalty: float = 1.0
     no_repeat_ngram: int = 3
+    gnmt_penalty: bool = False
+    """Divide by ((5 + length) / 6) ** length_penalty, and not by length ** length_penalty."""
+
+
+def parse_decoding(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Fields of `Decoding`, from their names and values as a command line has them."""
+    kinds = {field.name.replace("_", "-"): field.type for field in fields(Decoding)}
+    changes: dict[str, Any] = {}
+    for name, text in texts.items():
+        if name not in kinds:
+            raise UserError(f"There is no decoding.{name}. Choose from {', '.join(kinds)}.")
+        try:
+            if kinds[name] is bool:
+                value: float = {"true": True, "false": False}[text.lower()]
+            else:
+                value = float(text) if kinds[name] is float else int(text)
+        except (KeyError, ValueError):
+            wanted = "true or false" if kinds[name] is bool else "a number"
+            raise UserError(f"decoding.{name} is {text!r}. Give {wanted}.") from None
+        if kinds[name] is not float:
+            check_range(f"decoding.{name}", value, int(name in ("beam", "max-length")))
+        changes[name.replace("-", "_")] = value
+    check_range("decoding.min-length", changes.get("min_length", 0), 0, changes.get("max_length"))
+    return changes
 
 
 class BeamSearch:
@@ -35,17 +60,18 @@ class BeamSearch:
         check_range("The maximum length", longest, 1, most)
         check_range("The minimum length", decoding.min_length, 0, longest)
         self._target = target
+        self._gnmt_power = decoding.length_penalty if decoding.gnmt_penalty else 0
         self._generator = SequenceGenerator(
             [network],
             target.dictionary,
             beam_size=decoding.beam,
             min_len=decoding.min_length,
             max_len_b=longest,
-            len_penalty=decoding.length_penalty,
+            len_penalty=decoding.length_penalty - self._gnmt_power,
             no_repeat_ngram_size=decoding.no_repeat_ngram,
             unk_penalty=math.inf,  # "<unk>" is never a word of a summary
         )
-        mend_repeat_blocking(self._generator)
+        mend_repeat_blocking(self._generator, target.separator)
 
     def __call__(self, net_input: Mapping[str, Tensor]) -> list[str]:
         return list(map(self._target.text, self.best(net_input)))
@@ -53,4 +79,10 @@ class BeamSearch:
     def best(self, net_input: Mapping[str, Tensor]) -> list[Tensor]:
         """Each row's best hypothesis as ids, with its end mark."""
         beams = self._generator.generate(None, {"net_input": net_input})
-        return [hypotheses[0]["tokens"] for hypotheses in beams]
+        return [max(hypotheses, key=self._score)["tokens"] for hypotheses in beams]
+
+    def _score(self, hypothesis: Mapping[str, Tensor]) -> float:
+        """A length penalty only ranks finished hypotheses, so another can be applied after."""
+        return float(
+            hypothesis["score"] / ((5 + len(hypothesis["tokens"])) / 6) ** self._gnmt_power
+        )

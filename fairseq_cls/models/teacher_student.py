@@ -1,22 +1,30 @@
 """The student network, which carries a frozen teacher while it trains."""
 
+import copy
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
+from fairseq.data import Dictionary
 from fairseq.models import ARCH_CONFIG_REGISTRY, register_model, register_model_architecture
 from fairseq.models.transformer import TransformerModel
 from torch import Tensor
 
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.backbone import PretrainedEncoder
+
 MODEL_NAME = "teacher_student"
 POSITIONS = ("max_source_positions", "max_target_positions")
+COMPANION = "companion."  # how the names of its weights start
 
 # Width, feed-forward width, layers, heads and dropout; the encoder and the decoder are alike.
 _SIZES = {
     "tiny": (128, 256, 2, 4, 0.1),
     "small": (256, 1024, 3, 4, 0.2),
     "base": (512, 2048, 6, 8, 0.3),
+    "bert": (768, 2048, 6, 8, 0.1),
 }
 
 
@@ -36,6 +44,7 @@ class TeacherStudentModel(TransformerModel):
     """A stock Transformer in its parameters and checkpoints.
 
     The teacher is no submodule: fairseq would save it, optimise it and put it in train mode.
+    A companion is one: it is trained beside the model, and dropped when that is loaded alone.
     """
 
     teacher: "TeacherStudentModel | None" = None
@@ -46,10 +55,37 @@ class TeacherStudentModel(TransformerModel):
 
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> "TeacherStudentModel":
-        joint = task.source_dictionary == task.target_dictionary
+        backbone = getattr(args, "backbone_config", None)
+        joint = task.source_dictionary == task.target_dictionary and not backbone
         args.share_all_embeddings = joint and getattr(args, "share_all_embeddings", True)
+        if backbone:
+            args.encoder_layers = 0
+            set_defaults(args, {"share_decoder_input_output_embed": True})
         model: TeacherStudentModel = super().build_model(args, task)
+        model.settings = args
+        if backbone:
+            model.encoder = PretrainedEncoder(task.source_dictionary, backbone)
         return model
+
+    def add_second_decoder(self) -> None:
+        self.companion = copy.deepcopy(self.decoder)
+
+    def add_translator(self, source: Dictionary) -> None:
+        """It writes this model's documents, with the embeddings that this model reads them by."""
+        task = SimpleNamespace(source_dictionary=source, target_dictionary=self.encoder.dictionary)
+        tying = {"share_all_embeddings": False, "share_decoder_input_output_embed": True}
+        self.companion = self.build_model(Namespace(**{**vars(self.settings), **tying}), task)
+        self.companion.decoder.embed_tokens = shared = self.encoder.embed_tokens
+        self.companion.decoder.output_projection.weight = shared.weight
+
+    def upgrade_state_dict(self, state_dict: dict[str, Tensor]) -> None:
+        stored = [name for name in state_dict if name.startswith(COMPANION)]
+        if not hasattr(self, "companion"):
+            for name in stored:
+                del state_dict[name]
+        elif not stored:
+            state_dict.update(self.companion.state_dict(prefix=COMPANION))
+        super().upgrade_state_dict(state_dict)
 
     def attach_teacher(self, teacher: "TeacherStudentModel") -> None:
         like = next(self.parameters())
@@ -57,11 +93,32 @@ class TeacherStudentModel(TransformerModel):
         object.__setattr__(self, "teacher", frozen)
 
     def forward(
-        self, *args: Any, features_only: bool = False, **kwargs: Any
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor,
+        prev_output_tokens: Tensor,
+        return_all_hiddens: bool = True,
+        features_only: bool = False,
+        alignment_layer: int | None = None,
+        alignment_heads: int | None = None,
+        companion_input: Mapping[str, Tensor] | None = None,
     ) -> tuple[Tensor, dict[str, Any]]:
-        """As the stock Transformer, with the decoder's output under "states" as well."""
-        states, extra = super().forward(*args, features_only=True, **kwargs)
-        return states if features_only else self.output_layer(states), {**extra, "states": states}
+        """As the stock Transformer, with the decoder's "states", and the "companion"'s logits."""
+        encoded = self.encoder(
+            src_tokens, src_lengths=src_lengths, return_all_hiddens=return_all_hiddens
+        )
+        states, extra = self.decoder.extract_features(
+            prev_output_tokens,
+            encoded,
+            alignment_layer=alignment_layer,
+            alignment_heads=alignment_heads,
+        )
+        extra["states"] = states
+        if companion_input and isinstance(self.companion, TeacherStudentModel):
+            extra["companion"], _ = self.companion(**companion_input)
+        elif companion_input:
+            extra["companion"], _ = self.companion(companion_input["prev_output_tokens"], encoded)
+        return states if features_only else self.output_layer(states), extra
 
     @torch.no_grad()
     def run_teacher(
@@ -97,6 +154,8 @@ def set_defaults(args: Namespace, settings: Mapping[str, Any]) -> None:
 
 
 def architecture_settings(arch: str) -> dict[str, Any]:
+    if arch not in ARCH_CONFIG_REGISTRY:
+        raise UserError(f"There is no architecture {arch}. Try {MODEL_NAME}_base.")
     ARCH_CONFIG_REGISTRY[arch](args := Namespace())
     return vars(args)
 

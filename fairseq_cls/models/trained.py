@@ -30,6 +30,8 @@ class TrainedModel:
     sides: tuple[Side, Side] | None
     """Document and summary. None for a stock checkpoint that has lost its dictionaries."""
     decoding: Decoding = Decoding()
+    translator: "TrainedModel | None" = None
+    """One that was trained jointly with it, and that translates its documents."""
 
     @property
     def width(self) -> int:
@@ -37,8 +39,10 @@ class TrainedModel:
 
     @property
     def dictionary_sizes(self) -> tuple[int, int]:
-        names = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
-        return len(self.weights[names[0]]), len(self.weights[names[1]])
+        source = "library_ids" if "backbone_config" in self.network else "embed_tokens.weight"
+        return len(self.weights[f"encoder.{source}"]), len(
+            self.weights["decoder.embed_tokens.weight"]
+        )
 
     def build(self, source: Dictionary, target: Dictionary) -> TeacherStudentModel:
         task = SimpleNamespace(source_dictionary=source, target_dictionary=target)
@@ -84,7 +88,7 @@ class TrainedModel:
         """Supply the tokenizer that a model trained on a stock data folder lacks."""
         if sentencepiece_model is None or self.sides is None:
             return self
-        if self.sides[0].vocabulary.sentencepiece_model is not None:
+        if self.sides[0].vocabulary.has_tokenizer:
             raise UserError(f"{self.path} has its own tokenizer. Leave out --sentencepiece-model.")
         model = read_sentencepiece(sentencepiece_model)
         source, target = (
@@ -101,7 +105,7 @@ class TrainedModel:
                 "Copy its data folder's dict.*.txt files into the checkpoint's folder."
             )
         for side in self.sides:
-            if side.vocabulary.sentencepiece_model is None and side.vocabulary.has_word_starts:
+            if not side.vocabulary.has_tokenizer and side.vocabulary.has_word_starts:
                 raise UserError(
                     f"{self.path} was trained on sentencepiece pieces, but holds no tokenizer. "
                     "Give that to fairseq-cls export or prepare with --sentencepiece-model FILE."

@@ -11,8 +11,8 @@ from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
-from fairseq_cls.recipes.experiment import Experiment, read_vocabulary
-from fairseq_cls.recipes.preparation import write_streams
+from fairseq_cls.recipes.experiment import Experiment, awaited_vocabulary
+from fairseq_cls.recipes.preparation import commands, write_streams
 from fairseq_cls.recipes.pseudo_sources import PseudoSources
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
 from fairseq_cls.text.vocabulary import Vocabulary
@@ -62,11 +62,20 @@ class AlignedData:
             f"Prepare the zero-shot student's data: {len(splits['train']):,} training rows",
             settings,
             lambda folder: self._write(folder, real, sides(), aligned, dense),
+            commands=commands([*self.pseudo.splits, *real], self._roles),
         )
 
+    @property
+    def _roles(self) -> dict[str, str]:
+        corpus = self.corpus
+        teacher = {"teacher_document": corpus.document, "teacher_summary": corpus.summary}
+        return {"document": corpus.source, "summary": corpus.summary, **teacher}
+
     def _source_vocabulary(self) -> Awaited[Vocabulary]:
-        """That of the fairseq translator which wrote the pseudo-sources, or one learned on them."""
+        """The backbone's, that of the fairseq translator, or one learned on the pseudo-sources."""
         pseudo, lang = self.pseudo, self.corpus.source_lang
+        if self.experiment.backbone:
+            return self.experiment.summarizer_vocabulary([])
         if (translator := pseudo.translator.folder) and not pseudo.given:
             return Awaited(
                 translator.name, lambda: read_model(translator).text_sides()[1].vocabulary
@@ -83,7 +92,7 @@ class AlignedData:
         step = self.experiment.plan.add(
             "vocabulary", f"Learn the {lang} vocabulary", settings, learn
         )
-        return Awaited(step.name, lambda: read_vocabulary(step))
+        return awaited_vocabulary(step)
 
     def _align(self, folder: Path, sides: Mapping[str, Side], dense: bool) -> None:
         translator, corpus = self.pseudo.translator.load(), self.corpus
@@ -106,11 +115,9 @@ class AlignedData:
         dense: bool,
     ) -> None:
         """`real` are the splits with source-language documents of their own, and no alignment."""
-        source, document, summary = self.corpus.source, self.corpus.document, self.corpus.summary
+        source, document = self.corpus.source, self.corpus.document
         splits = {**{split: self.pseudo.rows(split) for split in self.pseudo.splits}, **real}
-        roles = {"document": source, "summary": summary}
-        roles |= {"teacher_document": document, "teacher_summary": summary}
-        write_streams(folder, splits, roles, sides)
+        write_streams(folder, splits, self._roles, sides)
 
         def alignments(split: str) -> Iterator[Alignment]:
             if split not in real:

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.recipes.experiment import Experiment
+from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Plan, copy_result, exclusive
 from fairseq_cls.recipes.zero_shot import ZeroShot
@@ -15,11 +15,11 @@ from fairseq_cls.text.lines import join_lines
 _REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_translation.json")
 
 
-def back_translate(corpus: MonolingualCorpus, settings: Settings, data: Path) -> dict[str, Any]:
+def back_translate(inputs: Inputs, settings: Settings, data: Path) -> dict[str, Any]:
     """Returns the report. Until `data` is whole, the work is kept in a folder beside it."""
     work = Path(f"{data.resolve()}.partial")
-    plan = Plan(work)
-    steps = ZeroShot(Experiment(plan, settings), corpus, whole_documents=True)
+    plan, corpus = Plan(work), inputs.monolingual
+    steps = ZeroShot(Experiment(plan, settings), inputs, whole_documents=True)
     if test := corpus.tables.get("test"):
         test.require(corpus.source)
 

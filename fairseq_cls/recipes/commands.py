@@ -21,6 +21,10 @@ _PLUGIN = "fairseq_cls.tasks"
 _PRELOADED = ["fairseq_cls.data", _PLUGIN, "fairseq_cli.train", "torch._dynamo"]
 
 
+def command_line(command: str, arguments: Sequence[object]) -> list[str]:
+    return [f"fairseq-{command}", *map(str, arguments)]
+
+
 def run_fairseq(
     command: str,
     arguments: Sequence[object],
@@ -30,7 +34,7 @@ def run_fairseq(
     on_line: Callable[[str], None] = lambda line: None,
 ) -> None:
     """Run fairseq-`command` in `folder`. Its output is added to `log` and passed to `on_line`."""
-    argv = [f"fairseq-{command}", *map(str, arguments)]
+    argv = command_line(command, arguments)
     with log.open("a", encoding="utf-8") as stream:
         stream.write(f"$ {shlex.join(argv)}\n")
     server = multiprocessing.get_context("forkserver")

@@ -1,21 +1,35 @@
-"""The steps that all recipes share: vocabularies, the user's models, and training."""
+"""The steps that all recipes share: vocabularies, the user's models, training and decoding."""
 
+import logging
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.corpus.table import Row
+from fairseq_cls.data.side import Side
+from fairseq_cls.errors import UserError
 from fairseq_cls.inference.export import export_model
+from fairseq_cls.models.backbone import Backbone
+from fairseq_cls.models.pipeline import change_decoding
+from fairseq_cls.models.search import parse_decoding
+from fairseq_cls.models.teacher_student import architecture_settings
 from fairseq_cls.recipes import training
+from fairseq_cls.recipes.overrides import OFF, Overrides, take_count, with_changes
 from fairseq_cls.recipes.preparation import Limits
 from fairseq_cls.recipes.presets import Schedule
 from fairseq_cls.recipes.settings import Settings
-from fairseq_cls.recipes.steps import Plan, fingerprint, fingerprint_files
+from fairseq_cls.recipes.steps import Awaited, Plan, copy_result, fingerprint, fingerprint_files
+from fairseq_cls.tasks.command_line import is_from_plugin, training_flag_error
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
+logger = logging.getLogger(__name__)
+
 _TOKENIZER = "sentencepiece.model"
+_PLUGIN = "plugin.py"
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,7 @@ class System:
     document_column: str
     summary_column: str
     splits: Splits
+    """Its training rows and, unless no row can validate it, its validation rows."""
 
     def rows(self, split: str) -> Sequence[Row]:
         """Once the model exists, with all their text."""
@@ -35,22 +50,54 @@ class System:
         """Once the model exists, what else its results should say."""
         return {}
 
+    def publish_extras(self, folder: Path) -> None:
+        """Write what else the user should find beside the model."""
+
 
 class Experiment:
     def __init__(self, plan: Plan, settings: Settings) -> None:
         self.plan, self.settings = plan, settings
         self.limits = Limits(settings.max_source_length, settings.max_target_length)
         self.vocab_size = settings.vocab_size or settings.preset.vocab_size
+        self.translation_beam = settings.translating.beam or settings.preset.translation_beam
+        self.overrides = Overrides(settings.preset.overrides, settings.overrides)
 
-    def vocabulary(self, text: Sequence[Sequence[str]], lang: str | None = None) -> Path:
-        """A folder for `read_vocabulary`, from columns of text in `lang` or in both languages."""
-        return self.plan.add(
+    @cached_property
+    def backbone(self) -> Backbone | None:
+        name = self.settings.backbone
+        return Backbone(name) if name else None
+
+    @cached_property
+    def architecture(self) -> list[object]:
+        """The flags of a new summarizer."""
+        pretrained = ["--backbone", from_step(self._backbone_step)] if self.backbone else []
+        return ["--arch", self.settings.preset.arch, *pretrained]
+
+    def sides(self, vocabulary: Vocabulary) -> tuple[Side, Side]:
+        return self.limits.for_vocabulary(vocabulary, self.settings.preset, self.backbone)
+
+    def summarizer_vocabulary(
+        self, text: Sequence[Sequence[str]], lang: str | None = None
+    ) -> Awaited[Vocabulary]:
+        """The backbone's, or else one that is learned."""
+        if not (backbone := self.backbone):
+            return self.vocabulary(text, lang)
+        self.sides(backbone.vocabulary)  # refuses a limit that it cannot read
+        backbone.warn_of_lost_marks(text)
+        return Awaited(self._backbone_step.name, lambda: backbone.vocabulary)
+
+    def vocabulary(
+        self, text: Sequence[Sequence[str]], lang: str | None = None
+    ) -> Awaited[Vocabulary]:
+        """From columns of text in `lang` or in both languages."""
+        step = self.plan.add(
             "vocabulary",
             f"Learn the {lang} vocabulary" if lang else "Learn the vocabulary",
             {"size": self.vocab_size, "text": [fingerprint(column) for column in text]},
             lambda folder: self.write_vocabulary(folder, text),
             early=True,
         )
+        return awaited_vocabulary(step)
 
     def write_vocabulary(self, folder: Path, text: Sequence[Sequence[str]]) -> None:
         model = learn_vocabulary(text, self.vocab_size).sentencepiece_model
@@ -60,31 +107,65 @@ class Experiment:
     def train(
         self,
         name: str,
+        group: str,
         data: Path,
         splits: Splits,
         schedule: Schedule,
         flags: Sequence[object],
-        batch_size: int | None = None,
     ) -> Path:
-        """Returns the model folder."""
-        batch_size = batch_size or self.settings.preset.batch_size
-        rows, seed = len(splits["train"]), self.settings.seed
-        updates = training.count_updates(schedule, rows, batch_size, self.settings.max_update)
-        schedule_flags = training.schedule_flags(schedule, updates, batch_size, seed)
-        arguments = [str(word) for word in (from_step(data), *flags, *schedule_flags)]
+        """Returns the model folder. --set reaches the step by its `name` and by its `group`."""
+        changes, settings = self.overrides.for_step("all", group, name), self.settings
+        batch_size = settings.preset.batch_size
+        if batch_size and group == "translator":
+            batch_size *= 2  # sentences are shorter than documents
+        batch_size = take_count(changes, "batch-size", batch_size)
+        updates = training.count_updates(schedule, len(splits["train"]), batch_size)
+        updates = take_count(changes, "max-update", updates) or updates
+        updates = min(updates, settings.max_update or updates)
+        if changes.get("lr-scheduler", "polynomial_decay") != "polynomial_decay":
+            changes.setdefault("total-num-update", OFF)
+        schedule_flags = training.schedule_flags(schedule, updates, batch_size, settings.seed)
+        arguments = with_changes([from_step(data), *flags, *schedule_flags], changes)
+        if (changes or settings.plugin) and (fault := training_flag_error(arguments)):
+            raise UserError(
+                f"fairseq-train refuses the flags of {name}: {fault}. Correct them, or give a "
+                "flag of one criterion to its recipe alone, as in --set sinkhorn.kd-scale=summary."
+            )
+        if settings.plugin and is_from_plugin(arguments):
+            arguments += ["--plugin", str(from_step(self._plugin_step) / _PLUGIN)]
         trained = self.plan.add(
             name,
             f"Train {name}: {updates:,} updates",
             {"fairseq-train": arguments},
             lambda folder: training.train(folder, arguments, updates),
             resumes=True,
+            commands=training.commands(arguments),
         )
         return self.plan.add(
             f"{name}-model",
             f"Export {name}",
             {"checkpoint": trained.name},
-            lambda folder: export_model(trained / training.BEST_CHECKPOINT, folder),
+            lambda folder: export_model(training.chosen_checkpoint(trained), folder),
         )
+
+    def decoder_depth(self, name: str, group: str) -> int:
+        """Of a new summarizer."""
+        changes = self.overrides.for_step("all", group, name)
+        shape = architecture_settings(changes.get("arch", self.settings.preset.arch))
+        return take_count(changes, "decoder-layers", None) or int(shape["decoder_layers"])
+
+    def with_decoding(self, name: str, system: System) -> System:
+        """A step of its own, so that another search retrains nothing."""
+        if not (changes := parse_decoding(self.overrides.for_step("decoding"))):
+            return system
+
+        def build(folder: Path) -> None:
+            copy_result(system.model, folder)
+            change_decoding(folder, changes)
+
+        settings = {"model": system.model.name, "decoding": changes}
+        step = self.plan.add(f"{name}-search", f"Set the search of {name}", settings, build)
+        return replace(system, model=step)
 
     def imported(self, path: Path) -> Path:
         """A copy of the user's model inside the run, which then depends on no outside path."""
@@ -96,9 +177,33 @@ class Experiment:
             early=True,
         )
 
+    @cached_property
+    def _backbone_step(self) -> Path:
+        assert self.backbone
+        name = self.backbone.name
+        settings = {"model": pretrained_identity(name)}
+        return self.plan.add("backbone", f"Copy {name}", settings, self.backbone.save, early=True)
 
-def read_vocabulary(folder: Path) -> Vocabulary:
-    return Vocabulary.from_sentencepiece((folder / _TOKENIZER).read_bytes())
+    @cached_property
+    def _plugin_step(self) -> Path:
+        path = self.settings.plugin
+        assert path
+
+        def copy(folder: Path) -> None:
+            shutil.copyfile(path, folder / _PLUGIN)
+
+        settings = {"file": fingerprint_files(path)}
+        return self.plan.add("plugin", f"Copy {path}", settings, copy, early=True)
+
+
+def awaited_vocabulary(step: Path) -> Awaited[Vocabulary]:
+    return Awaited(
+        step.name, lambda: Vocabulary.from_sentencepiece((step / _TOKENIZER).read_bytes())
+    )
+
+
+def pretrained_identity(name: str) -> str:
+    return fingerprint_files(Path(name)) if Path(name).is_dir() else name
 
 
 def from_step(folder: Path) -> Path:

@@ -1,63 +1,89 @@
-"""The recipes. Each plans the steps of one system. Listing them needs no torch."""
+"""Our recipes. Each plans the steps of one system."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.registry import recipe
 
 if TYPE_CHECKING:
     from fairseq_cls.recipes.experiment import System
-    from fairseq_cls.recipes.supervised import Supervised
-    from fairseq_cls.recipes.zero_shot import ZeroShot
+    from fairseq_cls.recipes.planner import Planner
 
 CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy")
-_Steps = TypeVar("_Steps")
 
 
-def monolingual(steps: Supervised) -> System:
-    return steps.teacher()
+@recipe("monolingual")
+def monolingual(steps: Planner) -> System:
+    return steps.supervised.teacher()
 
 
-def ncls(steps: Supervised) -> System:
-    return steps.student("ncls", CROSS_ENTROPY, taught=False)
+@recipe("ncls")
+def ncls(steps: Planner) -> System:
+    return steps.student(*CROSS_ENTROPY, taught=False)
 
 
-def sinkhorn(steps: Supervised) -> System:
-    flags = ("--criterion", "sinkhorn_kd", "--kd-weight", steps.kd_weight)
-    return steps.student("sinkhorn", flags, taught=True)
+@recipe("ncls-ms")
+def ncls_ms(steps: Planner) -> System:
+    steps.supervised.require_both_summaries()
+    return steps.student("--criterion", "ncls_ms", taught=False)
 
 
-def monolingual_target(steps: ZeroShot) -> System:
-    return steps.teacher()
+@recipe("mclas")
+def mclas(steps: Planner) -> System:
+    return steps.supervised.student(steps.name, CROSS_ENTROPY, taught=False, writes_both=True)
 
 
-def pseudo_source(steps: ZeroShot) -> System:
-    return steps.student("pseudo-source", teach=None)
+@recipe("sinkhorn")
+def sinkhorn(steps: Planner) -> System:
+    return steps.student("--criterion", "sinkhorn_kd", *steps.supervised.sinkhorn_flags)
 
 
-def teach_generation(steps: ZeroShot) -> System:
-    return steps.student("teach-generation", teach="generation")
+@recipe("summarize-translate")
+def summarize_translate(steps: Planner) -> System:
+    return steps.summarize_then(steps.translator)
 
 
-def teach_attention(steps: ZeroShot) -> System:
-    return steps.student("teach-attention", teach="attention")
+@recipe("tltran")
+def tltran(steps: Planner) -> System:
+    return steps.summarize_then(steps.tuned_translator())
 
 
-def gen_attn(steps: ZeroShot) -> System:
-    return steps.student("gen-attn", teach="both")
+@recipe("monolingual-target", zero_shot=True)
+def monolingual_target(steps: Planner) -> System:
+    return steps.zero_shot.teacher()
 
 
-def _by_name(*recipes: Callable[[_Steps], System]) -> dict[str, Callable[[_Steps], System]]:
-    return {recipe.__name__.replace("_", "-"): recipe for recipe in recipes}
+@recipe("translate-summarize", zero_shot=True)
+def translate_summarize(steps: Planner) -> System:
+    return steps.translate_then_summarize()
 
 
-SUPERVISED = _by_name(monolingual, ncls, sinkhorn)
-ZERO_SHOT = _by_name(monolingual_target, pseudo_source, teach_generation, teach_attention, gen_attn)
+@recipe("pseudo-summary", zero_shot=True)
+def pseudo_summary(steps: Planner) -> System:
+    return steps.imitator(steps.translate_then_summarize())
 
 
-def check_recipes(names: list[str]) -> None:
-    known = [*SUPERVISED, *ZERO_SHOT]
-    if unknown := [name for name in names if name not in known]:
-        raise UserError(f"There is no recipe {unknown[0]}. Choose from {', '.join(known)}.")
+@recipe("pivot", zero_shot=True)
+def pivot(steps: Planner) -> System:
+    return steps.joint_pipeline()
+
+
+@recipe("pseudo-source", zero_shot=True)
+def pseudo_source(steps: Planner) -> System:
+    return steps.student(*CROSS_ENTROPY, taught=False)
+
+
+@recipe("teach-generation", zero_shot=True)
+def teach_generation(steps: Planner) -> System:
+    return steps.student("--criterion", "gen_attn_teach", "--teach", "generation")
+
+
+@recipe("teach-attention", zero_shot=True)
+def teach_attention(steps: Planner) -> System:
+    return steps.zero_shot.relay_student(steps.name, teach="attention")
+
+
+@recipe("gen-attn", zero_shot=True)
+def gen_attn(steps: Planner) -> System:
+    return steps.zero_shot.relay_student(steps.name, teach="both")

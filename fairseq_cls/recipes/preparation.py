@@ -1,8 +1,8 @@
 """From rows of raw text to data folders, through stock fairseq-preprocess."""
 
 import logging
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,14 +13,18 @@ from fairseq_cls.corpus.table import Row
 from fairseq_cls.data.folder import ROLE_PAIRS, DataFolder
 from fairseq_cls.data.side import Side, dictionary_path
 from fairseq_cls.errors import UserError
+from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.trained import TrainedModel
-from fairseq_cls.recipes.commands import run_fairseq
+from fairseq_cls.recipes.commands import command_line, run_fairseq
 from fairseq_cls.recipes.presets import Preset
 from fairseq_cls.text.lines import join_lines
-from fairseq_cls.text.vocabulary import Vocabulary
+from fairseq_cls.text.vocabulary import SEPARATOR, Vocabulary
 
 logger = logging.getLogger(__name__)
 
+BETWEEN_PARTS = "\n"
+"""In a cell, which as normalised text holds none, this stands for the separator."""
+_PIECES = Path("pieces")  # relative, since fairseq splits paths at commas
 _MOST_UNKNOWN = 0.5
 _LIMIT_OPTIONS = {"doc": " (--max-source-length)", "summary": " (--max-target-length)"}
 
@@ -32,9 +36,19 @@ class Limits:
     source: int | None = None
     target: int | None = None
 
-    def for_vocabulary(self, vocabulary: Vocabulary, preset: Preset) -> tuple[Side, Side]:
+    def for_vocabulary(
+        self, vocabulary: Vocabulary, preset: Preset, backbone: Backbone | None = None
+    ) -> tuple[Side, Side]:
+        source = self.source or preset.max_source_length
+        if backbone:
+            if self.source and source > backbone.max_length:
+                raise UserError(
+                    f"--max-source-length is {source}. "
+                    f"{backbone.name} allows up to {backbone.max_length}."
+                )
+            source = min(source, backbone.max_length)
         return (
-            Side("", vocabulary, self.source or preset.max_source_length),
+            Side("", vocabulary, source),
             Side("", vocabulary, self.target or preset.max_target_length),
         )
 
@@ -78,19 +92,23 @@ def write_streams(
 ) -> None:
     """As `write_data_folder`, with a side of its own for each column."""
     counts: dict[str, dict[str, dict[str, int]]] = {split: {} for split in splits}
-    with tempfile.TemporaryDirectory(dir=folder) as name:
-        pieces = Path(Path(name).name)  # fairseq runs in `folder`: it splits paths at commas
-        for column, side in streams.items():
-            side.save(folder / pieces, column)
-            for split, rows in splits.items():
-                path = folder / pieces / f"{split}.{column}"
-                counts[split][column] = _write_pieces(path, rows, split, column, side)
-        for document, summary in ROLE_PAIRS:
-            if document in roles:
-                _binarize(folder, pieces, splits, roles[document], roles[summary])
+    (pieces := folder / _PIECES).mkdir()
+    for column, side in streams.items():
+        side.save(pieces, column)
+        for split, rows in splits.items():
+            path = pieces / f"{split}.{column}"
+            counts[split][column] = _write_pieces(path, rows, split, column, side)
+    for arguments in _binarizing(splits, roles):
+        run_fairseq("preprocess", arguments, folder=folder, log=folder / "prepare.log")
+    shutil.rmtree(pieces)
     for split, rows in splits.items():
         (folder / f"{split}_lines.txt").write_text(join_lines(str(row.line) for row in rows))
     DataFolder(folder, roles, streams).save(counts)
+
+
+def commands(splits: Iterable[str], roles: Mapping[str, str]) -> list[list[str]]:
+    """Those that `write_streams` runs."""
+    return [command_line("preprocess", arguments) for arguments in _binarizing(splits, roles)]
 
 
 def _write_pieces(
@@ -100,9 +118,10 @@ def _write_pieces(
     truncated = total = unknown = 0
     with path.open("w", encoding="utf-8", newline="\n") as stream:
         for row in tqdm(rows, desc=f"{split} {column}", unit="row", leave=False, disable=None):
-            pieces = side.vocabulary.split(row.cells[column])
-            truncated += len(pieces) >= side.max_length
-            del pieces[side.max_length - 1 :]  # leaves room for the end-of-sentence mark
+            parts = list(map(side.vocabulary.split, row.cells[column].split(BETWEEN_PARTS)))
+            room = side.max_length // len(parts) - 1  # each ends with a separator or the end mark
+            truncated += any(len(part) > room for part in parts)
+            pieces = [piece for part in parts for piece in (SEPARATOR, *part[:room])][1:]
             total += len(pieces)
             unknown += sum(piece not in known for piece in pieces)
             stream.write(" ".join(pieces) + "\n")
@@ -123,10 +142,13 @@ def _write_pieces(
     return {"rows": len(rows), "truncated": truncated, "pieces": total, "unknown": unknown}
 
 
-def _binarize(folder: Path, pieces: Path, splits: Iterable[str], source: str, target: str) -> None:
-    arguments: list[object] = ["--source-lang", source, "--target-lang", target, "--destdir", "."]
-    arguments += ["--srcdict", dictionary_path(pieces, source)]
-    arguments += ["--tgtdict", dictionary_path(pieces, target)]
-    for split in splits:
-        arguments += [f"--{split}pref", pieces / split]
-    run_fairseq("preprocess", arguments, folder=folder, log=folder / "prepare.log")
+def _binarizing(splits: Iterable[str], roles: Mapping[str, str]) -> Iterator[list[object]]:
+    for pair in ROLE_PAIRS:
+        if pair[0] in roles:
+            source, target = (roles[role] for role in pair)
+            yield [
+                *("--source-lang", source, "--target-lang", target, "--destdir", "."),
+                *("--srcdict", dictionary_path(_PIECES, source)),
+                *("--tgtdict", dictionary_path(_PIECES, target)),
+                *(word for split in splits for word in (f"--{split}pref", _PIECES / split)),
+            ]

@@ -1,13 +1,14 @@
 """Model sizes and training schedules that go together."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Schedule:
     """Training stops after `epochs` passes or `updates` updates, whichever comes first."""
 
-    epochs: int
+    epochs: int | None
     updates: int
     lr: float
     dropout: float
@@ -19,14 +20,29 @@ class Preset:
     vocab_size: int
     max_source_length: int
     max_target_length: int
-    batch_size: int
+    batch_size: int | None
+    """None if `overrides` sizes batches in tokens."""
     teacher: Schedule
     student: Schedule
     zero_shot_student: Schedule
     """It starts from scratch, and so needs longer."""
     translator: Schedule
     translation_beam: int
+    backbone: str | None = None
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """As those of --set."""
 
+
+# Neither paper says how long it trains, so these runs stop when validation ROUGE does not rise.
+_UNTIL_NO_GAIN = {
+    "all.lr-scheduler": "inverse_sqrt",
+    "all.weight-decay": "0",
+    "all.save-interval-updates": "2000",
+    "all.validate-interval-updates": "2000",
+    "all.patience": "10",
+}
+_NGUYEN_LUU = Schedule(epochs=None, updates=400_000, lr=1.26e-3, dropout=0.1)
+_DUAN = Schedule(epochs=None, updates=400_000, lr=5e-4, dropout=0.3)
 
 PRESETS = {
     "tiny": Preset(
@@ -64,5 +80,52 @@ PRESETS = {
         zero_shot_student=Schedule(epochs=30, updates=200_000, lr=5e-4, dropout=0.3),
         translator=Schedule(epochs=30, updates=200_000, lr=5e-4, dropout=0.1),
         translation_beam=4,
+    ),
+    "nguyen-luu": Preset(
+        arch="teacher_student_bert",
+        backbone="google-bert/bert-base-multilingual-uncased",
+        vocab_size=32_000,
+        max_source_length=512,
+        max_target_length=512,
+        batch_size=None,
+        teacher=_NGUYEN_LUU,
+        student=_NGUYEN_LUU,
+        zero_shot_student=_NGUYEN_LUU,
+        translator=_DUAN,
+        translation_beam=5,
+        overrides={
+            **_UNTIL_NO_GAIN,
+            "all.encoder-lr": "1.26e-5",
+            "all.warmup-updates": "25000",
+            "all.max-tokens": "8192",
+            "all.update-freq": "5",
+            "translator.warmup-updates": "4000",
+            "sinkhorn.kd-scale": "summary",
+            "decoding.beam": "5",
+            "decoding.min-length": "15",
+            "decoding.length-penalty": "0.6",
+            "decoding.gnmt-penalty": "true",
+        },
+    ),
+    "duan": Preset(
+        arch="transformer",
+        vocab_size=32_000,
+        max_source_length=256,
+        max_target_length=64,
+        batch_size=None,
+        teacher=_DUAN,
+        student=_DUAN,
+        zero_shot_student=_DUAN,
+        translator=_DUAN,
+        translation_beam=12,
+        overrides={
+            **_UNTIL_NO_GAIN,
+            "all.warmup-updates": "4000",
+            "all.max-tokens": "4500",
+            "student.share-decoder-input-output-embed": "false",
+            "decoding.beam": "12",
+            "decoding.max-length": "50",
+            "decoding.no-repeat-ngram": "0",
+        },
     ),
 }

@@ -24,7 +24,6 @@ class PseudoSources:
         plan: Plan,
         corpus: MonolingualCorpus,
         translator: PlannedTranslator,
-        beam: int,
         own: Mapping[int, str] | None,
         reader: Awaited[Side] | None,
     ) -> None:
@@ -34,7 +33,7 @@ class PseudoSources:
             reader: the teacher's side, to translate only the sentences that it reads.
         """
         self._reader = reader
-        self.translator, self._corpus, self._beam = translator, corpus, beam
+        self.translator, self._corpus = translator, corpus
         names = ("train", "valid") if corpus.validates_on_back_translations else ("train",)
         self.splits: Splits = {split: corpus.student_splits()[split] for split in names}
         self.given = {
@@ -44,7 +43,7 @@ class PseudoSources:
         }
         settings = {
             "translator": translator.identity,
-            "beam": beam,
+            "beam": translator.beam,
             "reader": reader and reader.identity,
             "documents": fingerprint_rows(self.splits, corpus.document),
             "given": {split: fingerprint(texts) for split, texts in self.given.items()},
@@ -85,7 +84,7 @@ class PseudoSources:
         def translate(documents: Sequence[str]) -> list[PseudoSource]:
             if reader:
                 documents = [_sentences_read(document, reader) for document in documents]
-            return translate_documents(translator, documents, self._beam)
+            return translate_documents(translator, documents, self.translator.beam)
 
         def adopt(pairs: Sequence[tuple[str, str]]) -> list[PseudoSource]:
             return [adopt_translation(*pair) for pair in pairs]

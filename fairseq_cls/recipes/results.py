@@ -3,56 +3,91 @@
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
-from fairseq_cls.corpus.table import Row
-from fairseq_cls.scoring.corpus import score_corpus
+from fairseq_cls.corpus.table import Row, further_references
+from fairseq_cls.scoring.corpus import References, score_corpus
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.storage import FolderFormat
 
+METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
 _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
 _EXAMPLES = 3
 _SHUFFLES = 5
 
 
-def read_results(run: Path) -> dict[str, Any]:
-    """By recipe."""
-    return dict(_RUN.read(run)["recipes"]) if _RUN.is_in(run) else {}
+def read_results(run: Path, part: str = "recipes") -> dict[str, Any]:
+    """By a system's folder: its recipe, and in a sweep its settings too."""
+    return dict(_RUN.read(run).get(part, {})) if _RUN.is_in(run) else {}
 
 
-def write_results(run: Path, recipes: Mapping[str, Any]) -> None:
-    _RUN.write(run, {"recipes": recipes})
+def is_split(key: str) -> bool:
+    """Whether a result has scores under this key."""
+    return key.partition(".")[0] in ("valid", "test")
+
+
+def add_result(run: Path, name: str, result: Mapping[str, Any]) -> None:
+    # A mean over an earlier result of that name no longer holds.
+    means = {
+        k: mean for k, mean in read_results(run, "over_seeds").items() if name not in mean["of"]
+    }
+    _RUN.write(run, {"recipes": {**read_results(run), name: result}, "over_seeds": means})
+
+
+def add_mean(run: Path, name: str, members: Sequence[str], splits: Sequence[str]) -> None:
+    """The mean and the sample standard deviation, over results that differ in their seed."""
+    recipes = read_results(run)
+    mean: dict[str, Any] = {"of": list(members)}
+    for split in splits:
+        scores = [recipes[member][split] for member in members]
+        mean[split] = {
+            metric: {key: _spread([each[metric][key] for each in scores]) for key in "rpf"}
+            for metric in METRICS
+        }
+    _RUN.write(
+        run, {"recipes": recipes, "over_seeds": {**read_results(run, "over_seeds"), name: mean}}
+    )
 
 
 def score_split(
-    summaries: Sequence[str], rows: Sequence[Row], document: str, reference: str
+    summaries: Sequence[str], rows: Sequence[Row], document: str, reference: str, scorer: Scorer
 ) -> dict[str, Any]:
     """Scores of the rows that have a reference, taken as written and never through a vocabulary."""
+    columns = reference, *further_references(reference)
     scored = [
-        {"document": row.cells[document], "reference": row.cells[reference], "summary": summary}
+        (row.cells[document], wanted, summary)
         for row, summary in zip(rows, summaries, strict=True)
-        if row.has(reference)
+        if (wanted := [text for column in columns if (text := row.cells.get(column))])
     ]
-    scorer = Scorer(reference.removeprefix("summary_"))
-    result = score_corpus(
-        scorer, [row["summary"] for row in scored], [[row["reference"]] for row in scored]
-    )
+    _, references, found = zip(*scored, strict=True)
     return {
         "rows": len(scored),
-        **result.as_dict(),
-        "rouge1_by_chance": _rouge1_by_chance(scorer, scored),
-        "examples": scored[:_EXAMPLES],
+        "references": max(map(len, references)),
+        "protocol": scorer.protocol,
+        "measure": scorer.measure,
+        **score_corpus(scorer, found, references).as_dict(),
+        "rouge1_by_chance": _rouge1_by_chance(scorer, found, references),
+        "examples": [
+            {"document": text, "reference": wanted[0], "summary": summary}
+            for text, wanted, summary in scored[:_EXAMPLES]
+        ],
     }
 
 
-def _rouge1_by_chance(scorer: Scorer, rows: Sequence[Mapping[str, str]]) -> float | None:
-    """F against other rows' references. A model that ignores the document scores no higher."""
-    if len(rows) < 2:
+def _spread(values: Sequence[float]) -> dict[str, float]:
+    return {"mean": fmean(values), "sd": stdev(values)}
+
+
+def _rouge1_by_chance(
+    scorer: Scorer, summaries: Sequence[str], references: References
+) -> float | None:
+    """Against other rows' references. A model that ignores the document scores no higher."""
+    if len(summaries) < 2:
         return None
     scores = []
     for seed in range(_SHUFFLES):
-        ring = random.Random(seed).sample(rows, len(rows))
+        ring = random.Random(seed).sample(range(len(summaries)), len(summaries))
         for row, other in zip(ring, [*ring[1:], ring[0]], strict=True):
-            scores.append(scorer.score(row["summary"], [other["reference"]])["rouge1"].f)
-    return fmean(scores)
+            scores.append(scorer.score(summaries[row], references[other])["rouge1"])
+    return fmean(getattr(score, scorer.measure) for score in scores)

@@ -1,21 +1,18 @@
 """What the user chose for a run. None leaves a setting to its default."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairseq_cls.corpus.parallel import ParallelText
 from fairseq_cls.recipes.presets import Preset
 
 
 @dataclass(frozen=True)
 class Translating:
-    parallel: ParallelText | None = None
-    translator: str | None = None
-    """A checkpoint, a model folder, or a Hugging Face name or folder."""
-    prefix: str | None = None
-    translations: Mapping[int, str] | None = None
-    """The user's own, by the line of the training file."""
+    translators: Mapping[str, str] = field(default_factory=dict)
+    """Checkpoints, model folders, or Hugging Face names or folders."""
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    """Both are by the language that the translator reads."""
     beam: int | None = None
 
 
@@ -36,9 +33,14 @@ class Settings:
     seed: int
     max_update: int | None
     teacher: Path | None
+    backbone: str | None
     triples: int | None = None
     kd_weight: float | None = None
+    kd_distance: str | None = None
     start_from: str | None = None
     """A checkpoint, a model folder or "scratch"."""
     translating: Translating = Translating()
     relaying: Relaying = Relaying()
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """By STEP.flag."""
+    plugin: Path | None = None

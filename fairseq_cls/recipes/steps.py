@@ -4,9 +4,10 @@ import fcntl
 import hashlib
 import json
 import logging
+import shlex
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,7 @@ class _Step:
     build: Callable[[Path], None]
     resumes: bool
     early: bool
+    commands: Sequence[Sequence[str]]
 
 
 class Plan:
@@ -55,6 +57,7 @@ class Plan:
         *,
         resumes: bool = False,
         early: bool = False,
+        commands: Sequence[Sequence[str]] = (),
     ) -> Path:
         """Plan a step, and return the folder that will hold its result.
 
@@ -64,18 +67,17 @@ class Plan:
             build: fills the folder that it is given.
             resumes: whether `build` can carry on in the folder of an interrupted attempt.
             early: run before the others, so that bad data is refused before any training.
+            commands: those of fairseq that `build` runs, for a dry run to show.
         """
         key = fingerprint([json.dumps(settings, sort_keys=True)])
         folder = self._root / f"{name}-{key[:10]}"
-        self._steps.setdefault(folder, _Step(title, settings, build, resumes, early))
+        self._steps.setdefault(folder, _Step(title, settings, build, resumes, early, commands))
         return folder
 
     def carry_out(self) -> None:
-        steps = sorted(self._steps.items(), key=lambda item: not item[1].early)
-        for number, (folder, step) in enumerate(steps, 1):
-            done = folder.exists()
-            logger.info("[%d/%d] %s%s", number, len(steps), step.title, ": done before" * done)
-            if done:
+        for heading, folder, step in self._in_order():
+            logger.info("%s", heading)
+            if folder.exists():
                 continue
             draft = folder.with_name(f"{folder.name}.partial")
             if not step.resumes:
@@ -86,6 +88,21 @@ class Plan:
             seconds = round(time.monotonic() - start, 1)
             STEP.write(draft, {"settings": step.settings, "seconds": seconds})
             draft.rename(folder)
+
+    def describe(self) -> str:
+        """Each step as a comment, and its fairseq commands as a shell would take them."""
+        lines = []
+        for heading, folder, step in self._in_order():
+            lines.append(f"# {heading}")
+            if step.commands:
+                lines += [f"# in {folder}", *map(shlex.join, step.commands)]
+        return "\n".join(lines)
+
+    def _in_order(self) -> Iterator[tuple[str, Path, _Step]]:
+        steps = sorted(self._steps.items(), key=lambda item: not item[1].early)
+        for number, (folder, step) in enumerate(steps, 1):
+            state = ": done before" * folder.exists()
+            yield f"[{number}/{len(steps)}] {step.title}{state}", folder, step
 
     def discard(self) -> None:
         """Remove every step, and their run folder unless it holds something else."""

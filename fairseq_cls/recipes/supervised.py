@@ -2,21 +2,23 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
 from fairseq_cls.corpus.splits import Corpus, Splits
+from fairseq_cls.corpus.table import Row
 from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDConfig
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.experiment import Experiment, System, from_step, read_vocabulary
+from fairseq_cls.recipes.experiment import Experiment, System, from_step
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
-from fairseq_cls.recipes.steps import fingerprint_rows
+from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
 from fairseq_cls.tasks.first_weights import SCRATCH
+from fairseq_cls.text.vocabulary import SEPARATOR
 
 logger = logging.getLogger(__name__)
 
@@ -36,27 +38,53 @@ class Supervised:
         column = self.corpus.source_summary
         return System(self._teacher, self.corpus.document, column, self.corpus.splits(column))
 
-    def student(self, name: str, flags: Sequence[object], *, taught: bool) -> System:
-        """A cross-lingual model. It starts from the teacher unless the user chose otherwise."""
-        corpus, settings = self.corpus, self.settings
-        splits = corpus.splits(corpus.target_summary, keep=settings.triples, seed=settings.seed)
-        if taught and not any(row.has(corpus.source_summary) for row in splits["train"]):
-            corpus.tables["train"].require(*corpus.columns)
-            raise UserError(
-                f"None of the training rows of {name} has a {corpus.source_summary} for the "
-                "teacher to write. Add some, or raise --triples."
-            )
-        data = self._data("student", splits, preparation.student_roles(corpus))
+    def student(
+        self, name: str, flags: Sequence[object], *, taught: bool, writes_both: bool = False
+    ) -> System:
+        """A cross-lingual model. It starts from the teacher unless the user chose otherwise.
+
+        `writes_both` puts the source-language summary and a separator before its own.
+        """
+        corpus, settings, splits = self.corpus, self.settings, self._student_splits
+        if taught or writes_both:
+            self._require_a_training_pair()
+        if writes_both:
+            data = self._joined_data(name)
+        else:
+            data = self._data("student", splits, preparation.student_roles(corpus))
         flags = [*flags, *self._start_flags]
         if taught or settings.teacher or not settings.start_from:
             flags += ["--teacher", from_step(self._teacher)]
-        model = self.experiment.train(name, data, splits, settings.preset.student, flags)
+        model = self.experiment.train(name, "student", data, splits, settings.preset.student, flags)
         return System(model, corpus.document, corpus.target_summary, splits)
 
+    def require_both_summaries(self) -> Splits:
+        """The students' rows that have both."""
+        self._require_a_training_pair()
+        return {
+            split: [row for row in rows if row.has(self.corpus.source_summary)]
+            for split, rows in self._student_splits.items()
+        }
+
     @property
-    def kd_weight(self) -> float:
-        given = self.settings.kd_weight
-        return SinkhornKDConfig.kd_weight if given is None else given
+    def sinkhorn_flags(self) -> list[object]:
+        weight, distance = self.settings.kd_weight, self.settings.kd_distance
+        pooled = ["--kd-distance", distance] if distance not in (None, "sinkhorn") else []
+        return ["--kd-weight", SinkhornKDConfig.kd_weight if weight is None else weight, *pooled]
+
+    @cached_property
+    def _student_splits(self) -> Splits:
+        corpus, settings = self.corpus, self.settings
+        return corpus.splits(corpus.target_summary, keep=settings.triples, seed=settings.seed)
+
+    def _require_a_training_pair(self) -> None:
+        corpus = self.corpus
+        if not any(row.has(corpus.source_summary) for row in self._student_splits["train"]):
+            corpus.tables["train"].require(*corpus.columns)
+            raise UserError(
+                f"None of the students' training rows has a {corpus.source_summary}. "
+                "Add some, or raise --triples."
+            )
 
     @cached_property
     def _teacher(self) -> Path:
@@ -64,42 +92,62 @@ class Supervised:
             return self.experiment.imported(self.settings.teacher)
         splits = self.corpus.splits(self.corpus.source_summary)
         data = self._data("teacher", splits, preparation.teacher_roles(self.corpus))
-        flags = [*CROSS_ENTROPY, *self._start_flags]
-        return self.experiment.train("teacher", data, splits, self.settings.preset.teacher, flags)
+        flags, schedule = [*CROSS_ENTROPY, *self._start_flags], self.settings.preset.teacher
+        return self.experiment.train("teacher", "teacher", data, splits, schedule, flags)
 
     @cached_property
     def _start_flags(self) -> list[object]:
         start: object = self.settings.start_from
         if self._start:
             start = from_step(self.experiment.imported(self._start))
-        arch = MODEL_NAME if self._given else self.settings.preset.arch
-        return ["--arch", arch, *(["--start-from", start] if start else [])]
+        shape = ["--arch", MODEL_NAME] if self._given else self.experiment.architecture
+        return [*shape, *(["--start-from", start] if start else [])]
 
     @cached_property
-    def _vocabulary(self) -> Path:
-        """The folder whose vocabulary every model of these recipes shares."""
-        if self._given:
-            return self.experiment.imported(self._given[0])
-        return self.experiment.vocabulary(self.corpus.training_text())
+    def _sides(self) -> Awaited[tuple[Side, Side]]:
+        """With the vocabulary that every model of these recipes shares."""
+        experiment = self.experiment
+        if given := self._given_sides:
+            return Awaited(experiment.imported(self._given[0]).name, lambda: given)
+        vocabulary = experiment.summarizer_vocabulary(self.corpus.training_text())
+        return Awaited(vocabulary.identity, lambda: experiment.sides(vocabulary.load()))
 
-    def _data(self, name: str, splits: Splits, roles: Mapping[str, str]) -> Path:
-        # Test text is read by the finished model alone, so changing it retrains nothing.
-        used = {split: splits[split] for split in ("train", "valid")}
-        vocabulary, preset, limits = self._vocabulary, self.settings.preset, self.experiment.limits
+    def _joined_data(self, name: str) -> Path:
+        corpus, given = self.corpus, self._given_sides
+        if given and given[1].separator < 0:
+            raise UserError(
+                f"The vocabulary of {self._given[0]} has no {SEPARATOR} to put between two "
+                "summaries. Let this run train the teacher."
+            )
+
+        def joined(row: Row) -> Row:
+            parts = row.cells[corpus.source_summary], row.cells[corpus.target_summary]
+            summary = preparation.BETWEEN_PARTS.join(parts)
+            return Row(row.line, {**row.cells, corpus.target_summary: summary})
+
+        splits = {split: list(map(joined, rows)) for split, rows in self._student_splits.items()}
+        roles = {"document": corpus.document, "summary": corpus.target_summary}
+        return self._data(f"{name}-student", splits, roles, parts=2)
+
+    def _data(self, name: str, splits: Splits, roles: Mapping[str, str], parts: int = 1) -> Path:
+        """Each summary is `parts` summaries, with the length limit of one each."""
+        sides, preset = self._sides, self.settings.preset
 
         def build(folder: Path) -> None:
-            sides = self._given_sides or limits.for_vocabulary(read_vocabulary(vocabulary), preset)
-            preparation.write_data_folder(folder, used, roles, sides)
+            document, summary = sides.load()
+            summary = replace(summary, max_length=parts * summary.max_length)
+            preparation.write_data_folder(folder, splits, roles, (document, summary))
 
         settings = {
-            "vocabulary": vocabulary.name,
+            "vocabulary": sides.identity,
             "roles": roles,
-            "limits": asdict(limits),
+            "limits": asdict(self.experiment.limits),
             "preset_limits": [preset.max_source_length, preset.max_target_length],
-            "text": fingerprint_rows(used, *roles.values()),
+            "text": fingerprint_rows(splits, *roles.values()),
         }
-        title = f"Prepare the {name}'s data: {len(used['train']):,} training rows"
-        return self.experiment.plan.add(f"{name}-data", title, settings, build, early=True)
+        title = f"Prepare the {name}'s data: {len(splits['train']):,} training rows"
+        commands, plan = preparation.commands(splits, roles), self.experiment.plan
+        return plan.add(f"{name}-data", title, settings, build, early=True, commands=commands)
 
     def _check_given_models(self) -> tuple[Side, Side]:
         if self.settings.vocab_size:
@@ -107,7 +155,7 @@ class Supervised:
         first, *others = map(read_model, self._given)
         sides = self.experiment.limits.for_model(first)
         # A stock model's languages are only the names of its streams, such as "src".
-        if self.settings.teacher and sides[0].vocabulary.sentencepiece_model:
+        if self.settings.teacher and sides[0].vocabulary.has_tokenizer:
             for verb, side in zip(("reads", "writes"), sides, strict=True):
                 if side.lang != self.corpus.source_lang:
                     message = "The teacher %s %s %s, not %s."

@@ -1,18 +1,23 @@
-"""The steps that give back-translation its translator: trained here, or the user's."""
+"""The steps that give a recipe its translator: trained here, or the user's."""
 
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_cls.corpus.parallel import ParallelText
+from fairseq_cls.corpus.splits import Splits, hold_out
+from fairseq_cls.data.folder import STUDENT_ROLES
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.experiment import Experiment, read_vocabulary
+from fairseq_cls.recipes.experiment import Experiment, from_step, pretrained_identity
+from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
-from fairseq_cls.recipes.steps import Awaited, fingerprint_files, fingerprint_rows
+from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
 from fairseq_cls.scoring.corpus import sacrebleu_score
 from fairseq_cls.storage import write_text
 from fairseq_cls.text.lines import join_lines
@@ -23,12 +28,15 @@ from fairseq_cls.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_SENTENCE = 128
+LONGEST_SENTENCE = 128
 _BLEU = "bleu.json"
 
 
 @dataclass(frozen=True)
 class PlannedTranslator(Awaited[Translator]):
+    languages: tuple[str, str]
+    beam: int
+    prefix: str | None = None
     folder: Path | None = None
     """Its model folder, unless it is a Hugging Face model."""
     tested: Path | None = None
@@ -37,54 +45,122 @@ class PlannedTranslator(Awaited[Translator]):
         return dict(json.loads((self.tested / _BLEU).read_bytes())) if self.tested else None
 
 
-def given_translator(experiment: Experiment, original: str, wanted: str) -> PlannedTranslator:
-    name, prefix = (options := experiment.settings.translating).translator, options.prefix
-    if name is None:
-        raise UserError(
-            f"Back-translation needs a translator from {original} to {wanted}, also to align your "
-            "own translations. Pass --parallel FILE to train one, or --translator MODEL."
-        )
-    open_translator(name, original, wanted, prefix)  # refuses a bad one before any step
-    if is_fairseq_model(name):
-        return _from_folder(experiment.imported(Path(name)), original, wanted)
-    identity = {
-        "model": fingerprint_files(Path(name)) if Path(name).is_dir() else name,
-        "direction": [original, wanted, prefix],
-    }
-    return PlannedTranslator(identity, lambda: open_translator(name, original, wanted, prefix))
-
-
-def trained_translator(
+def plan_translator(
     experiment: Experiment,
-    parallel: ParallelText,
-    languages: tuple[str, str],
-    reads: Awaited[Vocabulary],
-    beam: int,
+    inputs: Inputs,
+    original: str,
+    wanted: str,
+    reads: Awaited[Vocabulary] | None = None,
 ) -> PlannedTranslator:
-    """`reads` is the teacher's vocabulary, so that both cut a document alike."""
-    (original, wanted), preset = languages, experiment.settings.preset
-    used = {split: parallel.splits[split] for split in ("train", "valid")}
-    writes = experiment.vocabulary([[row.cells[wanted] for row in used["train"]]], wanted)
+    """The user's for that direction, or else one trained here, with the vocabulary `reads`."""
+    if name := experiment.settings.translating.translators.get(original):
+        return _given(experiment, name, (original, wanted))
+    if not (parallel := inputs.parallel(original, wanted)):
+        also = ", also to align your own translations" * bool(inputs.translations_file)
+        raise UserError(
+            f"This needs a translator from {original} to {wanted}{also}. Pass --parallel FILE to "
+            f"train one, or --translator MODEL, or --translator {original}-{wanted}=MODEL."
+        )
+    name = "translator" if original == inputs.target_lang else "forward-translator"
+    return _trained(experiment, name, parallel, (original, wanted), reads)
+
+
+def sentence_vocabulary(
+    experiment: Experiment, parallel: ParallelText, lang: str
+) -> Awaited[Vocabulary]:
+    return experiment.vocabulary([[row.cells[lang] for row in parallel.splits["train"]]], lang)
+
+
+def fine_tune(
+    experiment: Experiment,
+    name: str,
+    translator: PlannedTranslator,
+    pairs: Splits,
+    columns: tuple[str, str],
+) -> PlannedTranslator:
+    """`translator`, trained further to write the second of `columns` from the first."""
+    if not (start := translator.folder):
+        raise UserError(
+            "Only a fairseq translator can be fine-tuned. Pass --parallel FILE to train one, or "
+            "give a checkpoint or a model folder as --translator."
+        )
+    if not pairs["valid"]:
+        if len(pairs["train"]) < 2:
+            raise UserError(f"Too few rows have {' and '.join(columns)} to validate. Add some.")
+        pairs = dict(zip(("train", "valid"), hold_out(pairs["train"], pairs["train"]), strict=True))
+    roles = dict(zip(STUDENT_ROLES, columns, strict=True))
 
     def prepare(folder: Path) -> None:
-        vocabularies = {original: reads.load(), wanted: read_vocabulary(writes)}
-        streams = {lang: Side(lang, vocabularies[lang], _LONGEST_SENTENCE) for lang in languages}
-        preparation.write_streams(folder, used, {"document": original, "summary": wanted}, streams)
+        sides = zip(columns, read_model(start).text_sides(), translator.languages, strict=True)
+        streams = {column: replace(side, lang=lang) for column, side, lang in sides}
+        preparation.write_streams(folder, pairs, roles, streams)
+
+    data = experiment.plan.add(
+        f"{name}-data",
+        f"Prepare {len(pairs['train']):,} pairs of summaries",
+        {"translator": start.name, "roles": roles, "text": fingerprint_rows(pairs, *columns)},
+        prepare,
+        commands=preparation.commands(pairs, roles),
+    )
+    flags = [*CROSS_ENTROPY, "--arch", MODEL_NAME, "--start-from", from_step(start)]
+    preset = experiment.settings.preset
+    schedule = replace(preset.student, lr=min(preset.student.lr, preset.translator.lr))
+    model = experiment.train(name, "translator", data, pairs, schedule, flags)
+    return _from_folder(experiment, model, translator.languages)
+
+
+def _given(experiment: Experiment, name: str, languages: tuple[str, str]) -> PlannedTranslator:
+    prefix = experiment.settings.translating.prefixes.get(languages[0])
+
+    def load() -> Translator:
+        return open_translator(name, *languages, prefix)
+
+    load()  # refuses a bad one before any step
+    if is_fairseq_model(name):
+        return _from_folder(experiment, experiment.imported(Path(name)), languages)
+    identity = {"model": pretrained_identity(name), "direction": [*languages, prefix]}
+    return PlannedTranslator(identity, load, languages, experiment.translation_beam, prefix)
+
+
+def _trained(
+    experiment: Experiment,
+    name: str,
+    parallel: ParallelText,
+    languages: tuple[str, str],
+    reads: Awaited[Vocabulary] | None,
+) -> PlannedTranslator:
+    (original, wanted), preset = languages, experiment.settings.preset
+    used = {split: parallel.splits[split] for split in ("train", "valid")}
+    vocabularies = {
+        original: reads or sentence_vocabulary(experiment, parallel, original),
+        wanted: sentence_vocabulary(experiment, parallel, wanted),
+    }
+    roles = dict(zip(STUDENT_ROLES, languages, strict=True))
+
+    def prepare(folder: Path) -> None:
+        streams = {
+            lang: Side(lang, vocabulary.load(), LONGEST_SENTENCE)
+            for lang, vocabulary in vocabularies.items()
+        }
+        preparation.write_streams(folder, used, roles, streams)
 
     settings = {
-        "vocabularies": [reads.identity, writes.name],
+        "vocabularies": [vocabulary.identity for vocabulary in vocabularies.values()],
         "languages": languages,
         "text": fingerprint_rows(used, *languages),
     }
-    title = f"Prepare the translator's data: {len(used['train']):,} training pairs"
-    data = experiment.plan.add("translator-data", title, settings, prepare, early=True)
+    title = f"Prepare the {name}'s data: {len(used['train']):,} training pairs"
+    commands = preparation.commands(used, roles)
+    data = experiment.plan.add(
+        f"{name}-data", title, settings, prepare, early=True, commands=commands
+    )
     flags = [*CROSS_ENTROPY, "--arch", preset.arch, "--share-decoder-input-output-embed"]
-    batch_size = 2 * preset.batch_size  # sentences are shorter than documents
-    model = experiment.train("translator", data, used, preset.translator, flags, batch_size)
-    translator, rows = _from_folder(model, original, wanted), parallel.splits["test"]
+    model = experiment.train(name, "translator", data, used, preset.translator, flags)
+    translator, rows = _from_folder(experiment, model, languages), parallel.splits["test"]
 
     def test(folder: Path) -> None:
-        results = translate_documents(translator.load(), [r.cells[original] for r in rows], beam)
+        originals = [row.cells[original] for row in rows]
+        results = translate_documents(translator.load(), originals, translator.beam)
         texts, references = [r.text for r in results], [[row.cells[wanted]] for row in rows]
         bleu = {**sacrebleu_score("bleu", wanted, texts, references), "pairs": len(rows)}
         write_text(folder / "translations.txt", join_lines(texts))
@@ -92,13 +168,17 @@ def trained_translator(
         logger.info("  BLEU %.1f", 100 * bleu["score"])
 
     text = fingerprint_rows({"test": rows}, *languages)
-    title = f"Test the translator on {len(rows):,} held-out pairs"
-    inputs = {"model": model.name, "beam": beam, "text": text}
-    tested = experiment.plan.add("translator-test", title, inputs, test)
-    return PlannedTranslator(translator.identity, translator.load, model, tested)
+    title = f"Test the {name} on {len(rows):,} held-out pairs"
+    inputs = {"model": model.name, "beam": translator.beam, "text": text}
+    return replace(translator, tested=experiment.plan.add(f"{name}-test", title, inputs, test))
 
 
-def _from_folder(folder: Path, original: str, wanted: str) -> PlannedTranslator:
+def _from_folder(
+    experiment: Experiment, folder: Path, languages: tuple[str, str]
+) -> PlannedTranslator:
+    def load() -> Translator:
+        return open_translator(str(folder), *languages, None)
+
     return PlannedTranslator(
-        folder.name, lambda: open_translator(str(folder), original, wanted, None), folder
+        folder.name, load, languages, experiment.translation_beam, folder=folder
     )

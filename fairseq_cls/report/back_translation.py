@@ -6,13 +6,15 @@ from typing import Any
 from fairseq_cls.corpus.splits import first_lines
 
 
+def describe_bleu(bleu: Mapping[str, Any], translator: str) -> str:
+    return (
+        f"The {translator}'s BLEU on {bleu['pairs']:,} held-out pairs is "
+        f"{100 * bleu['score']:.1f} ({bleu['signature']})."
+    )
+
+
 def describe_back_translation(report: Mapping[str, Any]) -> str:
-    lines = []
-    if bleu := report["bleu"]:
-        lines.append(
-            f"The translator's BLEU on {bleu['pairs']:,} held-out pairs is "
-            f"{100 * bleu['score']:.1f} ({bleu['signature']})."
-        )
+    lines = [describe_bleu(report["bleu"], "translator")] if report["bleu"] else []
     for split in ("train", "valid"):
         if counts := report.get(split):
             faults = [

@@ -5,51 +5,90 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.recipes.results import read_results
-from fairseq_cls.report.back_translation import describe_back_translation
+from fairseq_cls.recipes.results import METRICS, is_split, read_results
+from fairseq_cls.report.back_translation import describe_back_translation, describe_bleu
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.scoring.scorer import label
 
-_METRICS = ("rouge1", "rouge2", "rougeL")
 _LONGEST_DOCUMENT = 120
 
 
-def describe_run(run: Path, recipes: Sequence[str], program: str) -> str:
+def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     everything = read_results(run)
-    results = {name: everything[name] for name in recipes}
-    split = "test" if "test" in results[recipes[0]] else "valid"
-    example = results[recipes[-1]][split]["examples"][0]["document"]
-    document = example[:_LONGEST_DOCUMENT]
-    model = run / recipes[-1] / "model"
-    command = f"echo {shlex.quote(document)} | {shlex.join([program, 'summarize', str(model)])}"
+    results = {name: everything[name] for name in names}
+    splits = list({key: None for result in results.values() for key in result if is_split(key)})
+    splits.sort(key=lambda split: split != "valid")
     translated = [r["back_translation"] for r in results.values() if "back_translation" in r]
-    parts = [*map(describe_back_translation, translated[:1]), _score_table(results)]
-    return "\n\n".join([*parts, *_examples(results, split), f"Try next:\n  {command}"])
+    parts = list(map(describe_back_translation, translated[:1]))
+    bleus = [bleu for r in results.values() if (bleu := r.get("translator", {}).get("bleu"))]
+    parts += [describe_bleu(bleu, "forward translator") for bleu in bleus[:1]]
+    if unscored := [name for name, result in results.items() if not any(map(is_split, result))]:
+        parts.append(
+            f"Not scored, for want of cross-lingual rows: {', '.join(unscored)}. Pass --test."
+        )
+    summarize = shlex.join([program, "summarize", str(run / names[-1] / "model")])
+    if not splits:
+        return "\n\n".join([*parts, f"Try next:\n  {summarize} documents.txt"])
+
+    # Only that paper reports ROUGE-3.
+    scores = [result[split] for result in results.values() for split in splits if split in result]
+    with_third = any(each.get("protocol") == "nguyen-luu" for each in scores)
+    metrics = [metric for metric in METRICS if with_third or metric != "rouge3"]
+    parts.append(_score_table(results, splits, metrics))
+    means = {k: m for k, m in read_results(run, "over_seeds").items() if m["of"][0] in results}
+    if means:
+        parts.append(_mean_table(means, everything, splits, metrics))
+    examples = {name: r[splits[-1]]["examples"] for name, r in results.items() if splits[-1] in r}
+    if names[-1] in examples:
+        document = examples[names[-1]][0]["document"][:_LONGEST_DOCUMENT]
+        command = f"echo {shlex.quote(document)} | {summarize}"
+    else:
+        command = f"{summarize} documents.txt"
+    return "\n\n".join([*parts, *_examples(results, examples), f"Try next:\n  {command}"])
 
 
-def _score_table(results: Mapping[str, Any]) -> str:
-    table = [["recipe", "writes", "split", "rows", *map(label, _METRICS), "by chance"]]
-    for split in ("valid", "test"):
+def _score_table(results: Mapping[str, Any], splits: Sequence[str], metrics: Sequence[str]) -> str:
+    table = [["recipe", "writes", "split", "rows", *map(label, metrics), "by chance"]]
+    recalled: dict[str, None] = {}
+    for split in splits:
         for name, result in results.items():
             if scores := result.get(split):
-                shares = [*(scores[metric]["f"] for metric in _METRICS), scores["rouge1_by_chance"]]
+                shares = [scores[metric][scores["measure"]] for metric in metrics]
                 row = [name, result["summary"], split, str(scores["rows"])]
-                table.append([*row, *map(percent, shares)])
-    note = """Scores are F1. "By chance" is ROUGE-1 against other rows' references."""
+                table.append([*row, *map(percent, [*shares, scores["rouge1_by_chance"]])])
+                if scores["measure"] == "r":
+                    recalled[split] = None
+    measure = f"F1, but recall for {', '.join(recalled)}" if recalled else "F1"
+    note = f"""Scores are {measure}. "By chance" is ROUGE-1 against other rows' references."""
     return f"{render_table(table, labels=3)}\n{note}"
 
 
-def _examples(results: Mapping[str, Any], split: str) -> list[str]:
+def _mean_table(
+    means: Mapping[str, Any],
+    results: Mapping[str, Any],
+    splits: Sequence[str],
+    metrics: Sequence[str],
+) -> str:
+    table = [["recipe", "split", "seeds", *map(label, metrics)]]
+    for split in splits:
+        for name, mean in means.items():
+            if split in mean:
+                measure = results[mean["of"][0]][split]["measure"]
+                figures = (mean[split][metric][measure] for metric in metrics)
+                cells = (f"{percent(each['mean'])} ± {percent(each['sd'])}" for each in figures)
+                table.append([name, split, str(len(mean["of"])), *cells])
+    return f"{render_table(table, labels=2)}\nThe mean and the standard deviation over seeds."
+
+
+def _examples(results: Mapping[str, Any], examples: Mapping[str, Any]) -> list[str]:
     by_document: dict[str, dict[str, str]] = {}
-    for name, result in results.items():
-        for example in result[split]["examples"]:
+    for name, own in examples.items():
+        lang = results[name]["summary"].removeprefix("summary_")
+        for example in own:
             text = example["document"]
             shown = text[:_LONGEST_DOCUMENT] + "..." * (len(text) > _LONGEST_DOCUMENT)
             lines = by_document.setdefault(text, {"document": shown})
-            lines[f"reference ({result['summary'].removeprefix('summary_')})"] = example[
-                "reference"
-            ]
-            lines[name] = example["summary"]
+            lines |= {f"reference ({lang})": example["reference"], name: example["summary"]}
     width = max(15, *map(len, results))
     return [
         "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())

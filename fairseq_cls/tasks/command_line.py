@@ -1,21 +1,27 @@
 """Working defaults and short errors for fairseq's own commands, when they use our task."""
 
 import functools
+import io
+import itertools
 import logging
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import redirect_stderr
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from fairseq import options
+from fairseq.criterions import CRITERION_REGISTRY
 
-from fairseq_cls.criterions import TEACHING_CRITERIA
+from fairseq_cls.criterions.teaching import SummingCriterion
 from fairseq_cls.data.folder import DATA_FOLDER, DataFolder, has_split
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import is_transformer
 from fairseq_cls.models.teacher_student import MODEL_NAME
+from fairseq_cls.optim.two_rates import OPTIMIZER_NAME
+from fairseq_cls.plugins import PLUGIN_PREFIX, load_plugin
 from fairseq_cls.tasks.summarization import TASK_NAME
 from fairseq_cls.tasks.validation import ROUGE_METRICS
 
@@ -23,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 _TRAINING_DEFAULTS = {
     "arch": MODEL_NAME,
-    "optimizer": "adam",
+    "optimizer": OPTIMIZER_NAME,
     "adam_betas": "(0.9, 0.98)",
     "lr": [5e-4],
     "lr_scheduler": "inverse_sqrt",
@@ -38,6 +44,22 @@ _DEFAULT_STOP = {"max_epoch": 30, "patience": 5}
 def install() -> None:
     options.parse_args_and_arch = _with_our_defaults(options.parse_args_and_arch)
     sys.excepthook = functools.partial(_show_exception, sys.excepthook)
+
+
+def training_flag_error(arguments: list[str]) -> str | None:
+    """What fairseq-train would say against this command line, if anything."""
+    try:
+        with redirect_stderr(io.StringIO()) as said:
+            options.parse_args_and_arch(options.get_training_parser(), arguments)
+    except SystemExit:
+        return said.getvalue().rpartition("error: ")[2].strip()
+    return None
+
+
+def is_from_plugin(arguments: list[str]) -> bool:
+    """Whether this command line's criterion is one that a plugin registered."""
+    name = dict(itertools.pairwise(arguments)).get("--criterion")
+    return bool(CRITERION_REGISTRY.get(name, object).__module__.startswith(PLUGIN_PREFIX))
 
 
 def _show_exception(
@@ -90,8 +112,11 @@ def _is_ours(input_args: list[str] | None, generates: bool) -> bool:
     peek = ArgumentParser(add_help=False, allow_abbrev=False)
     peek.add_argument("--criterion", nargs="?")
     peek.add_argument("--task", nargs="?")
+    peek.add_argument("--plugin", nargs="?")
     asked, rest = peek.parse_known_args(input_args)
-    if asked.criterion in TEACHING_CRITERIA:
+    if asked.plugin:
+        load_plugin(Path(asked.plugin))
+    if issubclass(CRITERION_REGISTRY.get(asked.criterion, object), SummingCriterion):
         if asked.task not in (None, TASK_NAME):
             raise UserError(
                 f"--criterion {asked.criterion} needs --task {TASK_NAME}, or no --task."

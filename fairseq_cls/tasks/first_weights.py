@@ -37,8 +37,8 @@ def start_from(student: TeacherStudentModel, start: TrainedModel) -> None:
 
 def start_from_teacher(
     student: TeacherStudentModel, teacher: TrainedModel, folder: DataFolder
-) -> None:
-    """A student of another depth or vocabulary can still be taught, so a misfit only warns."""
+) -> bool:
+    """Whether it could. A student of another depth or vocabulary can still be taught."""
     mismatch = _dictionary_mismatch(teacher, folder, STUDENT_ROLES)
     if mismatch := mismatch or teacher.weight_mismatch(student):
         back_translated = folder.roles["document"] != folder.roles["teacher_document"]
@@ -47,6 +47,7 @@ def start_from_teacher(
     else:
         logger.info("The student starts from the teacher's weights.")
         student.load_state_dict(dict(teacher.weights))
+    return not mismatch
 
 
 def check_dictionaries(model: TrainedModel, folder: DataFolder, roles: Sequence[str]) -> None:

@@ -15,11 +15,13 @@ from omegaconf import II
 from torch import Tensor
 
 from fairseq_cls.compat import mend_repeat_blocking
+from fairseq_cls.criterions.companions import CompanionCriterion, PivotCriterion
 from fairseq_cls.criterions.teaching import TeachingCriterion
 from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError
+from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.checkpoint import read_model, task_state
 from fairseq_cls.models.teacher_student import (
     MODEL_NAME,
@@ -28,6 +30,7 @@ from fairseq_cls.models.teacher_student import (
     set_defaults,
 )
 from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.plugins import load_plugin
 from fairseq_cls.tasks import first_weights
 from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
@@ -49,11 +52,15 @@ class SummarizationConfig(FairseqDataclass):
     start_from: Optional[str] = _option(
         f"the first weights: a checkpoint, a model folder or '{SCRATCH}' (default: the teacher's)"
     )
+    backbone: Optional[str] = _option("a pretrained encoder: a Hugging Face name or folder")
+    plugin: Optional[str] = _option("a Python file that registers your own criterion")
     max_source_positions: Optional[int] = _option("truncate documents to this many pieces")
     max_target_positions: Optional[int] = _option("truncate summaries to this many pieces")
     eval_rouge: bool = _option("report ROUGE at each validation", default=False)
     eval_rouge_beam: int = _option("the beam for --eval-rouge", default=1)
 
+    fp16: bool = II("common.fp16")
+    fp16_no_flatten_grads: bool = II("common.fp16_no_flatten_grads")
     seed: int = II("common.seed")
     dataset_impl: Optional[str] = II("dataset.dataset_impl")
     train_subset: str = II("dataset.train_subset")
@@ -76,6 +83,7 @@ class SummarizationTask(FairseqTask):
         )
         self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
         self._links: str | None = None
+        self._has_translator = False
         self._limit_lengths(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
             check_dictionaries(read_model(Path(path)), self.folder, STUDENT_ROLES)
@@ -120,14 +128,20 @@ class SummarizationTask(FairseqTask):
         return self._student
 
     def build_criterion(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        if self.cfg.plugin:
+            load_plugin(Path(self.cfg.plugin))  # a spawned worker has not seen the command line
         criterion = super().build_criterion(cfg, from_checkpoint)
         if isinstance(criterion, TeachingCriterion):
             self._attach_teacher(criterion, cfg._name)
+        elif isinstance(criterion, CompanionCriterion):
+            criterion.add_companion(self._student, self.folder)
+            self._limit_lengths(TEACHER_ROLES, self._student)
+            self._has_translator = isinstance(criterion, PivotCriterion)
         return criterion
 
     def build_generator(self, *args: Any, **kwargs: Any) -> Any:
         generator = super().build_generator(*args, **kwargs)
-        mend_repeat_blocking(generator)
+        mend_repeat_blocking(generator, self.folder.side("summary").separator)
         return generator
 
     def valid_step(
@@ -143,7 +157,8 @@ class SummarizationTask(FairseqTask):
         log_rouge(logging_outputs)
 
     def state_dict(self) -> dict[str, Any]:
-        return task_state(self._side("document"), self._side("summary"))
+        translator = list(map(self._side, TEACHER_ROLES)) if self._has_translator else []
+        return task_state(self._side("document"), self._side("summary"), translator)
 
     @cached_property
     def _teacher(self) -> TrainedModel | None:
@@ -169,15 +184,37 @@ class SummarizationTask(FairseqTask):
             check_dictionaries(start, self.folder, STUDENT_ROLES)
         if (template := start or teacher) and args.arch == MODEL_NAME:
             set_defaults(args, template.network)
+        backbone = Backbone(self.cfg.backbone) if self.cfg.backbone else None
+        if backbone:
+            vars(args).update(backbone.network)
         limits = zip(POSITIONS, self.max_positions(), strict=True)
         set_defaults(args, {option: max(limit, STOCK_MAX_LENGTH) for option, limit in limits})
 
         student: TeacherStudentModel = super().build_model(args)
+        started = False
         if start:
             first_weights.start_from(student, start)
         elif teacher and self.cfg.start_from != SCRATCH:
-            first_weights.start_from_teacher(student, teacher, self.folder)
+            started = first_weights.start_from_teacher(student, teacher, self.folder)
+        if getattr(args, "backbone_config", None):
+            self._start_encoder(student, backbone, started=bool(start or started))
         return student
+
+    def _start_encoder(
+        self, student: TeacherStudentModel, backbone: Backbone | None, *, started: bool
+    ) -> None:
+        if self.cfg.fp16 and not self.cfg.fp16_no_flatten_grads:
+            raise UserError(
+                "Under --fp16, two learning rates need --fp16-no-flatten-grads. Add it."
+            )
+        if started:
+            return
+        if backbone is None:
+            raise UserError(
+                "The student takes the teacher's pretrained encoder, but not its weights. "
+                "Name that encoder with --backbone, or give the student an --arch of its own."
+            )
+        backbone.initialise(student, *(self.folder.side(role).vocabulary for role in STUDENT_ROLES))
 
     def _attach_teacher(self, criterion: TeachingCriterion, name: str) -> None:
         teacher, folder = self._teacher, self.folder

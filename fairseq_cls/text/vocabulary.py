@@ -8,11 +8,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.chinese import chinese_words
+from fairseq_cls.text.pretrained import decode_tokens, load_tokenizer
 from fairseq_cls.text.spans import Span, trimmed
 
 logger = logging.getLogger(__name__)
@@ -31,7 +33,8 @@ class Vocabulary:
     symbols: tuple[str, ...]
     """In order of id, the specials included."""
     sentencepiece_model: bytes | None = None
-    """Without one, text is taken to be cut already, with spaces between its tokens."""
+    pretrained_tokenizer: str | None = None
+    """A tokenizer.json. With neither, text is taken to be cut already, with spaces between."""
 
     @classmethod
     def from_sentencepiece(cls, model: bytes) -> "Vocabulary":
@@ -39,29 +42,51 @@ class Vocabulary:
         pieces = processor.id_to_piece(list(range(len(processor))))
         return cls(tuple(dict.fromkeys([*SPECIALS, *pieces])), model)
 
+    @classmethod
+    def from_pretrained(cls, tokenizer: str, specials: Sequence[str]) -> "Vocabulary":
+        """fairseq's specials take the place of the tokenizer's `specials`."""
+        ids = load_tokenizer(tokenizer).get_vocab()
+        tokens = (token for token in sorted(ids, key=ids.get) if token not in specials)
+        return cls(tuple(dict.fromkeys([*SPECIALS, *tokens, SEPARATOR])), None, tokenizer)
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return bool(self.sentencepiece_model or self.pretrained_tokenizer)
+
     @cached_property
     def has_word_starts(self) -> bool:
         """Whether the symbols came from sentencepiece."""
         return any(symbol.startswith(_WORD_START) for symbol in self.symbols)
 
     def split(self, text: str) -> list[str]:
+        if self.pretrained_tokenizer:
+            tokens = self._pretrained.encode(normalize(text), add_special_tokens=False).tokens
+            return ["<unk>" if token in SPECIALS else token for token in tokens]
         if self.sentencepiece_model is None:
             return normalize(text).split()
         return list(self._processor.encode(normalize(text), out_type=str))
 
     def spans(self, text: str) -> list[Span]:
         """Where each piece of `split` lies in `text`, which must be normalised already."""
+        if self.pretrained_tokenizer:
+            return trimmed(text, self._pretrained.encode(text, add_special_tokens=False).offsets)
         if self.sentencepiece_model is None:
             return [token.span() for token in re.finditer(r"\S+", text)]
         return trimmed(text, self._processor.encode_as_offset_mapping(text)["offsets"])
 
     def join(self, pieces: Sequence[str]) -> str:
         """One line of plain text."""
+        if self.pretrained_tokenizer:
+            return normalize(decode_tokens(self._pretrained, pieces))
         if self.sentencepiece_model is not None:
             return normalize(self._processor.decode_pieces(list(pieces)) if pieces else "")
         if self.has_word_starts:
             return normalize("".join(pieces).replace(_WORD_START, " "))
         return " ".join(pieces).replace("@@ ", "").removesuffix("@@")
+
+    @cached_property
+    def _pretrained(self) -> Any:
+        return load_tokenizer(str(self.pretrained_tokenizer))
 
     @cached_property
     def _processor(self) -> SentencePieceProcessor:

@@ -31,8 +31,8 @@ def _marian_prefix(name: str, tokenizer: Any, original: str, wanted: str) -> str
         _is_one_language(writes) and not tags and not _closest(wanted, [writes])
     ):
         raise UserError(
-            f"{name} translates {reads} to {writes}. Back-translation runs from the summaries' "
-            f"language to the documents': give a model for {original} to {wanted}."
+            f"{name} translates {reads} to {writes}, and this step needs {original} to {wanted}. "
+            f"Give such a model with --translator {original}-{wanted}=MODEL."
         )
     return f">>{_required(name, wanted, tags)}<< " if tags else ""
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.folder import MODEL_FOLDER
+from fairseq_cls.models.hub import import_transformers
 from fairseq_cls.translation.trained import TrainedTranslator
 from fairseq_cls.translation.translator import Translator
 
@@ -24,17 +25,13 @@ def open_translator(name: str, original: str, wanted: str, prefix: str | None) -
         reads, writes = (side.lang for side in model.text_sides())
         if reads == wanted or writes == original:
             raise UserError(
-                f"{name} translates {reads} to {writes}. Back-translation runs from the "
-                f"summaries' language to the documents': give a model for {original} to {wanted}."
+                f"{name} translates {reads} to {writes}, and this step needs {original} to "
+                f"{wanted}. Give such a model with --translator {original}-{wanted}=MODEL."
             )
         if prefix is not None:
             raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
         return TrainedTranslator(model)
-    try:
-        from fairseq_cls.translation.pretrained import PretrainedTranslator
-    except ModuleNotFoundError:
-        raise UserError(
-            f"{name} is not a fairseq model, and Hugging Face models need an extra. "
-            'In the checkout, run: pip install ".[pretrained]"'
-        ) from None
+    import_transformers()  # says what to install, before the next import fails
+    from fairseq_cls.translation.pretrained import PretrainedTranslator
+
     return PretrainedTranslator(name, original, wanted, prefix)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.models.hub import SAFELY, loading
 from fairseq_cls.text.spans import Span, locate_pieces, trimmed
 from fairseq_cls.text.vocabulary import normalize
 from fairseq_cls.translation.languages import set_direction
@@ -32,6 +33,11 @@ class PretrainedTranslator:
         self._end = self._tokenizer.eos_token_id
         empty = self._tokenizer(text_target="")["input_ids"]
         self._opening = list(takewhile(lambda token: token != self._end, empty))  # a language tag
+
+    def save(self, folder: Path) -> None:
+        self._model.config.name_or_path = self._tokenizer.name_or_path = ""  # no outside path
+        self._model.save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)
 
     def spans(self, sentence: str) -> list[Span]:
         return list(self._pieces(sentence, written=False, limit=None).values())
@@ -106,26 +112,15 @@ class PretrainedTranslator:
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    safely: dict[str, Any] = {"trust_remote_code": False}
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, **safely)
-        if config.is_encoder_decoder:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                name, padding_side="right", **safely
+    with loading(f"The translator {name}") as library:
+        config = library.AutoConfig.from_pretrained(name, **SAFELY)
+        if not config.is_encoder_decoder:
+            raise UserError(
+                f"{name} is a {config.model_type} model, which does not translate. "
+                "Give a sequence-to-sequence model, such as T5, Marian, M2M or NLLB."
             )
-            model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-                name, attn_implementation="eager", dtype=torch.float32, **safely
-            )  # only the eager attention returns its weights
-            return tokenizer, model.eval()
-    except Exception as error:  # the hub, the tokenizers and the weights each raise their own kinds
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"The translator {name} cannot be loaded ({cause}) Check the name and the network, "
-            "or give the folder of a downloaded model."
-        ) from None
-    raise UserError(
-        f"{name} is a {config.model_type} model, which does not translate. "
-        "Give a sequence-to-sequence model, such as T5, Marian, M2M or NLLB."
-    )
+        tokenizer = library.AutoTokenizer.from_pretrained(name, padding_side="right", **SAFELY)
+        model = library.AutoModelForSeq2SeqLM.from_pretrained(
+            name, attn_implementation="eager", dtype=torch.float32, **SAFELY
+        )  # only the eager attention returns its weights
+    return tokenizer, model.eval()

@@ -1,12 +1,15 @@
 """A fairseq Transformer as the translator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
+from fairseq_cls.models.folder import write_model_folder
 from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.text.spans import Span
@@ -17,11 +20,15 @@ class TrainedTranslator:
     batch_pieces = 12_000
 
     def __init__(self, model: TrainedModel) -> None:
+        self._model = model
         self._source, self._target = model.text_sides()
         self._network = model.build(self._source.dictionary, self._target.dictionary).eval()
         self._positions = self._network.max_positions()
         # A translation has to fit the decoder too, and may be longer than its original.
         self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
+
+    def save(self, folder: Path) -> None:
+        write_model_folder(replace(self._model, decoding=Decoding(no_repeat_ngram=0)), folder)
 
     def spans(self, sentence: str) -> list[Span]:
         return self._source.vocabulary.spans(sentence)

@@ -1,6 +1,7 @@
 """What back-translation needs of a translator, and calling one in batches."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -24,6 +25,9 @@ class Translator(Protocol):
     max_length: int
     """The most pieces that it is given at once."""
     batch_pieces: int
+
+    def save(self, folder: Path) -> None:
+        """Fill the empty `folder`, from which it then opens with no network."""
 
     def spans(self, sentence: str) -> list[Span]:
         """The pieces that it would read."""

@@ -1,0 +1,121 @@
+"""The settings of run, and --set, --sweep and --seeds, which change them."""
+
+import copy
+import itertools
+import math
+import re
+from argparse import ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.cli.arguments import add_seed, add_size_arguments, common_settings, whole_number
+from fairseq_cls.cli.zero_shot_arguments import (
+    add_relay_arguments,
+    add_translation_beam,
+    translating_from,
+)
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.settings import Relaying, Settings
+from fairseq_cls.recipes.sweeps import Values, Variant
+
+_DISTANCES = ("sinkhorn", "mean-cosine", "mean-mse", "max-cosine", "max-mse")
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    """Those that can be swept."""
+    add_size_arguments(parser)
+    add = parser.add_argument
+    add("--teacher", type=Path, metavar="MODEL", help="an existing checkpoint or model folder")
+    add(
+        "--start-from",
+        metavar="MODEL",
+        help="the first weights of every model that is trained: a checkpoint, a model folder or "
+        "'scratch' (default: students start from the teacher)",
+    )
+    add("--kd-weight", type=weight, metavar="W", help="the weight of the Sinkhorn term")
+    add("--kd-distance", choices=_DISTANCES, help="the others pool each summary's states into one")
+    add(
+        "--generation-weight",
+        type=share,
+        metavar="LAMBDA",
+        help="the attention term gets 1 minus this (default: 0.3)",
+    )
+    add_relay_arguments(parser)
+    add_translation_beam(parser)
+    add("--max-update", type=whole_number(1), metavar="N", help="a cap on every training step")
+    add_seed(parser, "of training and of --triples")
+
+
+def add_changes(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "overrides and sweeps",
+        "A NAME is a setting of run, as in triples; STEP.FLAG for a flag of fairseq-train,\n"
+        "as in teacher.lr or all.dropout; or one of the search, as in decoding.beam.",
+    ).add_argument
+    repeated: dict[str, Any] = {"type": _assignment, "action": "append", "default": []}
+    add("--set", metavar="NAME=VALUE", help="true adds a switch, false removes a flag", **repeated)
+    add("--sweep", metavar="NAME=A,B", help="several sweeps give every combination", **repeated)
+    add("--seeds", nargs="+", metavar="N", help="repeat with each, and report mean and spread")
+
+
+def variants_from(args: Namespace) -> list[Variant]:
+    swept = {name: _COMMA_OUTSIDE_BRACKETS.split(text) for name, text in args.sweep}
+    if args.seeds:
+        swept["seed"] = ",".join(args.seeds).replace(",", " ").split()
+    swept = {name: list(dict.fromkeys(map(str.strip, each))) for name, each in swept.items()}
+    if blank := [name for name, each in swept.items() if not (each and all(each))]:
+        raise UserError(f"The sweep of {blank[0]} has an empty value. Write it as {blank[0]}=A,B.")
+    combinations = (
+        dict(zip(swept, each, strict=True)) for each in itertools.product(*swept.values())
+    )
+    return [Variant(values, _settings(args, dict(args.set) | values)) for values in combinations]
+
+
+def weight(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ArgumentTypeError(f"{text} is out of range: give 0 or more")
+    return float(text)
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError(f"{text} is out of range: give 0 to 1")
+    return float(text)
+
+
+def _settings(given: Namespace, changes: Values) -> Settings:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    add_settings(parser)
+    own = [f"--{name}={value}" for name, value in changes.items() if "." not in name]
+    try:
+        args, unknown = parser.parse_known_args(own, copy.copy(given))
+    except ArgumentError as error:
+        raise UserError(f"In --set, --sweep or --seeds, {error}.") from None
+    if unknown:
+        name = unknown[0].removeprefix("--").partition("=")[0]
+        known = ", ".join(option.replace("_", "-") for option in vars(parser.parse_args([])))
+        raise UserError(
+            f"{name} is not a setting of run; those are {known}. For a flag of fairseq-train, "
+            f"name its step, as in all.{name} or student.{name}."
+        )
+    dense = args.relay == "dense"
+    return Settings(
+        **common_settings(args),
+        triples=args.triples,
+        kd_weight=args.kd_weight,
+        kd_distance=args.kd_distance,
+        start_from=args.start_from,
+        translating=translating_from(args),
+        relaying=Relaying(dense, args.generation_weight, args.relay_k, args.attention_layer),
+        overrides={name: value for name, value in changes.items() if "." in name},
+        plugin=args.plugin,
+    )
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    step, dot, flag = name.strip().rpartition(".")
+    if not (value and re.fullmatch(r"[\w-]+", flag)):
+        raise ArgumentTypeError(f"{text!r} is not NAME=VALUE, as in teacher.lr=0.001")
+    return step + dot + flag.lstrip("-").replace("_", "-"), value.strip()

@@ -1,0 +1,58 @@
+"""How far a cross-lingual model's decoder states lie from its teacher's (Nguyen and Luu 2022)."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from fairseq_cls.data.dataset import network_input
+from fairseq_cls.errors import UserError
+from fairseq_cls.losses.pooled import pooled_distance
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.search import BeamSearch
+from fairseq_cls.models.trained import TrainedModel
+
+_BATCH = 16
+
+
+def state_distances(
+    teacher: Path, systems: Mapping[str, Path], documents: Sequence[str]
+) -> dict[str, dict[str, dict[str, float]]]:
+    """By system and measure: the "mean" and the standard deviation "sd" over the documents."""
+    reference, models = read_model(teacher), {name: read_model(p) for name, p in systems.items()}
+    for model in models.values():
+        if model.width != reference.width:
+            raise UserError(
+                f"{model.path} has width {model.width}, and {teacher} has {reference.width}. "
+                "Give models of the same width."
+            )
+    theirs = _mean_states(reference, documents)
+    real, result = torch.ones(len(documents), 1, dtype=torch.bool), {}
+    for name, model in models.items():
+        ours = _mean_states(model, documents)
+        measures = {
+            measure: pooled_distance(ours, theirs, real, real, f"mean-{measure}")
+            for measure in ("cosine", "mse")
+        }
+        result[name] = {
+            measure: {"mean": each.mean().item(), "sd": each.std(correction=0).item()}
+            for measure, each in measures.items()
+        }
+    return result
+
+
+@torch.no_grad()
+def _mean_states(model: TrainedModel, documents: Sequence[str]) -> Tensor:
+    """(documents, 1, width), over the summary that the model writes. For MCLAS, its last part."""
+    source, target = model.text_sides()
+    network = model.build(source.dictionary, target.dictionary).eval()
+    search, means = BeamSearch(network, target, model.decoding), []
+    for start in range(0, len(documents), _BATCH):
+        pieces = map(source.vocabulary.split, documents[start : start + _BATCH])
+        encoded = [source.ids(each, source.max_length) for each in pieces]
+        written = search.best(network_input(encoded))
+        states, _ = network(**network_input(encoded, written), features_only=True)
+        for row, ids in zip(states, written, strict=True):
+            means.append(row[len(ids) - len(target.last_part(ids)) : len(ids)].mean(dim=0))
+    return torch.stack(means).unsqueeze(1)

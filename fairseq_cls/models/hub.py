@@ -1,0 +1,38 @@
+"""Loading from Hugging Face, by name or folder. Code that comes with a model is never run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fairseq_cls.errors import UserError
+
+SAFELY: dict[str, Any] = {"trust_remote_code": False}
+
+
+def import_transformers() -> Any:
+    try:
+        import transformers
+    except ModuleNotFoundError:
+        raise UserError(
+            'Pretrained models need an extra. In the checkout, run: pip install ".[pretrained]"'
+        ) from None
+    library: Any = transformers
+    library.logging.set_verbosity_error()
+    library.logging.disable_progress_bar()
+    return library
+
+
+@contextmanager
+def loading(what: str) -> Iterator[Any]:
+    """Yields the library. Whatever it raises becomes one message."""
+    library = import_transformers()
+    try:
+        yield library
+    except UserError:
+        raise
+    except Exception as error:  # the hub, the tokenizers and the weights each raise their own kinds
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"{what} cannot be loaded ({cause}) Check the name and the network, "
+            "or give the folder of a downloaded model."
+        ) from None

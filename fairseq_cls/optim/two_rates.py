@@ -1,0 +1,41 @@
+"""Adam with a learning rate of its own for a pretrained encoder."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from fairseq.optim import adam, register_optimizer
+from torch.nn import Parameter
+
+from fairseq_cls.errors import UserError, check_range
+from fairseq_cls.models.backbone import PRETRAINED
+
+OPTIMIZER_NAME = "adam_two_rates"
+
+
+@dataclass
+class TwoRatesConfig(adam.FairseqAdamConfig):
+    encoder_lr: float = field(
+        default=2e-5,
+        metadata={"help": "the peak rate of a pretrained encoder; it follows the schedule of --lr"},
+    )
+
+
+@register_optimizer(OPTIMIZER_NAME, dataclass=TwoRatesConfig)
+class FairseqAdam(adam.FairseqAdam):
+    """With no pretrained encoder this is fairseq's Adam, whose name lets it resume its state."""
+
+    def __init__(self, cfg: TwoRatesConfig, params: Iterable[Parameter]) -> None:
+        new: list[Parameter] = []
+        pretrained: list[Parameter] = []
+        for each in params:
+            (pretrained if getattr(each, "param_group", None) == PRETRAINED else new).append(each)
+        super().__init__(cfg, [{"params": group} for group in (new, pretrained) if group])
+        check_range("--encoder-lr", cfg.encoder_lr, 0)
+        if pretrained and not cfg.lr[0] > 0:
+            raise UserError("--lr must be above 0, since --encoder-lr follows its schedule.")
+        self._scales = [1, cfg.encoder_lr / cfg.lr[0]] if pretrained else [1]
+        self.set_lr(cfg.lr[0])
+
+    def set_lr(self, lr: float) -> None:
+        for group, scale in zip(self.param_groups, self._scales, strict=True):
+            group["lr"] = lr * scale

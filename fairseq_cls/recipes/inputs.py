@@ -1,0 +1,69 @@
+"""The user's files, each read once, and only for the columns that a recipe asks for."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from fairseq_cls.corpus.monolingual import MonolingualCorpus
+from fairseq_cls.corpus.parallel import ParallelText, read_translations
+from fairseq_cls.corpus.splits import Corpus
+from fairseq_cls.corpus.table import Row, read_tables
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Inputs:
+    source_lang: str
+    target_lang: str
+    files: Mapping[str, Sequence[Path]]
+    """By split."""
+    headers: Mapping[str, str]
+    parallel_file: Path | None = None
+    translations_file: Path | None = None
+    _parallel: dict[str, ParallelText] = field(default_factory=dict)
+
+    def read_now(self, *, zero_shot: bool) -> object:
+        """What such a recipe starts from, so that a bad file is refused before torch loads."""
+        return (self.monolingual, self.translations) if zero_shot else self.corpus
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        corpus = Corpus(self.source_lang, self.target_lang, self.files, self.headers)
+        corpus.log_counts()
+        return corpus
+
+    @cached_property
+    def monolingual(self) -> MonolingualCorpus:
+        corpus = MonolingualCorpus(self.source_lang, self.target_lang, self.files, self.headers)
+        corpus.log_counts()
+        return corpus
+
+    @cached_property
+    def source_documents(self) -> list[Row]:
+        """The training rows that have one."""
+        column = f"doc_{self.source_lang}"
+        table = read_tables(self.files["train"], {column: self.headers.get(column, column)})
+        table.require(column)
+        rows = table.having(column)
+        logger.info(
+            "train: %s of %s rows have a %s", f"{len(rows):,}", f"{len(table.rows):,}", column
+        )
+        return rows
+
+    @cached_property
+    def translations(self) -> dict[int, str] | None:
+        """The user's own, by the line of the training file."""
+        path = self.translations_file
+        return read_translations(path, self.monolingual) if path else None
+
+    def parallel(self, original: str, wanted: str) -> ParallelText | None:
+        if self.parallel_file and original not in self._parallel:
+            self._parallel[original] = ParallelText(
+                self.parallel_file, original, wanted, self.headers
+            )
+            if len(self._parallel) == 1:
+                self._parallel[original].log_counts()
+        return self._parallel.get(original)

@@ -1,0 +1,72 @@
+"""The steps of a student that learns another system's summaries (Ayana et al. 2018)."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairseq_cls.corpus.splits import hold_out
+from fairseq_cls.corpus.table import Row
+from fairseq_cls.errors import UserError
+from fairseq_cls.inference.summarizer import Summarizer
+from fairseq_cls.recipes import preparation
+from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
+from fairseq_cls.recipes.experiment import System
+from fairseq_cls.recipes.methods import CROSS_ENTROPY
+from fairseq_cls.recipes.pipelines import judged_on
+from fairseq_cls.recipes.steps import fingerprint_rows
+from fairseq_cls.recipes.zero_shot import ZeroShot
+
+logger = logging.getLogger(__name__)
+
+
+def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Sequence[Row]) -> System:
+    experiment, corpus, teacher = steps.experiment, steps.corpus, steps.teacher_sides
+    roles = {"document": corpus.source, "summary": corpus.summary}
+    unwritten, real = {"train": documents}, {"valid": corpus.source_valid}
+    if not corpus.source_valid:
+        if len(documents) < 2:
+            raise UserError(f"Too few rows have a {corpus.source} to validate. Add some.")
+        logger.info(
+            "No validation row has a %s, so %s is validated on pseudo-summaries.",
+            corpus.source,
+            name,
+        )
+        unwritten["train"], unwritten["valid"] = hold_out(documents, documents)
+        real = {}
+    texts = {split: [row.cells[corpus.source] for row in rows] for split, rows in unwritten.items()}
+    vocabulary = experiment.summarizer_vocabulary([texts["train"]], corpus.source_lang)
+
+    def write(folder: Path) -> None:
+        summarize = Summarizer.load(writer.model).summarize
+        for split, each in texts.items():
+            write_in_chunks(folder / f"{split}.jsonl", each, summarize, f"summarizing {split}")
+
+    written = experiment.plan.add(
+        "pseudo-summaries",
+        f"Write pseudo-summaries of {len(documents):,} documents",
+        {"model": writer.model.name, "documents": fingerprint_rows(unwritten, corpus.source)},
+        write,
+        resumes=True,
+    )
+
+    def with_summaries(split: str) -> list[Row]:
+        both = zip(unwritten[split], read_chunks(written / f"{split}.jsonl"), strict=True)
+        return [Row(row.line, {**row.cells, corpus.summary: summary}) for row, summary in both]
+
+    def prepare(folder: Path) -> None:
+        document, summary = teacher.load()
+        sides = replace(document, vocabulary=vocabulary.load()), summary
+        splits = {**{split: with_summaries(split) for split in unwritten}, **real}
+        preparation.write_data_folder(folder, splits, roles, sides)
+
+    settings = {
+        "summaries": written.name,
+        "vocabularies": [vocabulary.identity, teacher.identity],
+        "valid": fingerprint_rows(real, *roles.values()),
+    }
+    title = f"Prepare the data of {name}: {len(unwritten['train']):,} training rows"
+    commands = preparation.commands(("train", "valid"), roles)
+    data = experiment.plan.add(f"{name}-data", title, settings, prepare, commands=commands)
+    model = steps.train_student(name, data, unwritten, CROSS_ENTROPY)
+    return System(model, corpus.source, corpus.summary, judged_on(unwritten, corpus.source_valid))

@@ -1,0 +1,36 @@
+"""A pretrained model's tokenizer, through the `tokenizers` library alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import regex
+
+from fairseq_cls.errors import UserError
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\u3000-\u303f\uff00-\uffef]"
+# WordPiece forgets where spaces were, and its decoder puts one between any two words.
+_SPURIOUS_SPACE = regex.compile(
+    rf"(?<={_UNSPACED}) | (?={_UNSPACED})|(?<=[(\[$]) | (?=[)\]%:;،؛؟])"
+    r"|(?<=\w) (?=[-'] ?\w)|(?<=\w ?[-']) (?=\w)|(?<=\d[.,]) (?=\d)"
+)
+
+
+def load_tokenizer(description: str) -> Any:
+    try:
+        from tokenizers import Tokenizer
+    except ModuleNotFoundError:
+        raise UserError(
+            'This model needs an extra. In the checkout, run: pip install ".[pretrained]"'
+        ) from None
+    tokenizer = Tokenizer.from_str(description)
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text
+    return tokenizer
+
+
+def decode_tokens(tokenizer: Any, tokens: Sequence[str]) -> str:
+    ids = [id_ for id_ in map(tokenizer.token_to_id, tokens) if id_ is not None]
+    text: str = tokenizer.decode(ids)
+    is_wordpiece = type(tokenizer.model).__name__ == "WordPiece"
+    return _SPURIOUS_SPACE.sub("", text) if is_wordpiece else text

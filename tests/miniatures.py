@@ -1,0 +1,81 @@
+"""Hugging Face models in miniature, with random weights."""
+
+import json
+import unicodedata
+
+import sentencepiece
+import torch
+import transformers
+
+SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES |= {"intermediate_size": 16, "max_position_embeddings": 66}
+SMALL = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 2, "max_position_embeddings": 256}
+SMALL |= {f"{part}_attention_heads": 2 for part in ("encoder", "decoder")}
+SMALL |= {f"{part}_ffn_dim": 16 for part in ("encoder", "decoder")}
+PAIRS = [
+    ("The new bridge opened.", "新大桥开放。"),
+    ("Prices rose in Paris on Monday.", "巴黎涨价。"),
+]
+
+
+def tokenizer_files(folder, texts, name):
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(texts),
+        model_prefix=folder / name,
+        vocab_size=400,
+        hard_vocab_limit=False,
+        character_coverage=1,
+        minloglevel=2,
+    )
+    model = sentencepiece.SentencePieceProcessor(model_file=str(folder / f"{name}.model"))
+    return str(folder / f"{name}.model"), model.id_to_piece(list(range(3, len(model))))
+
+
+def tiny_translator(family, folder, records, **options):
+    texts = [[row[f"doc_{lang}"] for row in records] for lang in ("en", "zh")]
+    texts = [[*each, *(pair[side] for pair in PAIRS)] for side, each in enumerate(texts)]
+    (english, ours), (chinese, theirs) = (tokenizer_files(folder, t, f"{id(t)}") for t in texts)
+    joint, both = tokenizer_files(folder, texts[0] + texts[1], "joint")
+    pieces = [*ours, *theirs, *options.pop("tags", [])] if family == "marian" else both
+    symbols = dict.fromkeys(["<s>", "<pad>", "</s>", "<unk>", *pieces])
+    vocabulary = {symbol: index for index, symbol in enumerate(symbols)}
+    (file := folder / "vocab.json").write_text(json.dumps(vocabulary))
+    ids = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2, **SMALL}
+    if family == "marian":
+        tokenizer = transformers.MarianTokenizer(english, chinese, str(file), **options)
+        config = transformers.MarianConfig(vocab_size=len(tokenizer), forced_eos_token_id=2, **ids)
+    elif family == "t5":
+        scored = [(symbol, -1.0) for symbol in ("<pad>", "</s>", "<unk>", *both)]
+        tokenizer = transformers.T5Tokenizer(vocab=scored, extra_ids=0)
+        sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 2, "num_heads": 2}
+        config = transformers.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **sizes)
+    else:
+        if family == "m2m":
+            tokenizer = transformers.M2M100Tokenizer(str(file), joint)
+        else:
+            tokenizer = transformers.NllbTokenizer(vocab=vocabulary, merges=[])
+        config = transformers.M2M100Config(vocab_size=len(vocabulary) + 300, **ids)
+    torch.manual_seed(0)
+    tokenizer.save_pretrained(folder / family)
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder / family)
+    return str(folder / family)
+
+
+def tiny_encoder(family, folder, texts):
+    """`family` is "bert", "bert-uncased" or "xlm-roberta"."""
+    text = "".join(texts)
+    letters = sorted(set(text + unicodedata.normalize("NFD", text.lower())) - {" "})
+    if family == "xlm-roberta":
+        pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", *letters, "<mask>"]
+        tokenizer = transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+        config = transformers.XLMRobertaConfig(vocab_size=len(tokenizer), **SIZES)
+    else:
+        specials = ["[PAD]", "[unused1]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+        pieces = [*specials, *letters, *(f"##{letter}" for letter in letters)]
+        ids = {piece: index for index, piece in enumerate(pieces)}
+        tokenizer = transformers.BertTokenizer(vocab=ids, do_lower_case=family != "bert")
+        config = transformers.BertConfig(vocab_size=len(tokenizer), **SIZES)
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
