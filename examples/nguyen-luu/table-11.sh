@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The maximum low-resource size. As a sweep, its results lie beside those with all the data.
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+run zh2en "ncls ncls-ms mclas sinkhorn" --sweep triples=50000 "$@"
+run en2zh "ncls ncls-ms mclas sinkhorn" --sweep triples=15000 "$@"
+published "Table 11"

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The minimum low-resource size. As a sweep, its results lie beside those with all the data.
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+run zh2en "ncls ncls-ms mclas sinkhorn" --sweep triples=5000 "$@"
+run en2zh "ncls ncls-ms mclas sinkhorn" --sweep triples=1500 "$@"
+published "Table 9"

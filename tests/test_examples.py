@@ -1,0 +1,144 @@
+"""Every table's script, run by bash at toy size.
+
+Its calls of fairseq-cls are passed to this process, which has already imported fairseq.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+import samples
+from fairseq_cls.scoring import scorer
+from miniatures import tiny_encoder
+from support import ROOT, TOY, Outcome, cli, results
+
+EXAMPLES = ROOT / "examples"
+SCRIPTS = sorted(
+    str(path.relative_to(EXAMPLES)) for path in EXAMPLES.glob("*/*.sh") if path.stem != "common"
+)
+FORWARDER = """#!/usr/bin/env bash
+printf '%s\\0' "$@" >"$PIPES/request"
+status=$(<"$PIPES/status")
+cat "$PIPES/out"
+exit "$status"
+"""
+SEARCH = (
+    "--set",
+    "decoding.min-length=1",
+    "--set",
+    "decoding.max-length=4",
+    "--translation-beam",
+    1,
+)
+SMALLER = {
+    **{f"nguyen-luu/table-{n}.sh": ("--sweep", "triples=4") for n in (9, 10, 11)},
+    "duan/table-5.sh": ("--sweep", "attention-layer=1"),
+}
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples") / "the papers' tables"
+    samples.write_everything(folder / "raw")
+    (pipes := folder / "pipes").mkdir()
+    for name in ("request", "status"):
+        os.mkfifo(pipes / name)
+    (pipes / "fairseq-cls").write_text(FORWARDER)
+    (pipes / "fairseq-cls").chmod(0o755)
+    bert = tiny_encoder("bert", folder / "bert", samples.all_text())
+    return SimpleNamespace(folder=folder, pipes=pipes, bert=bert)
+
+
+@pytest.fixture
+def script(place, monkeypatch):
+    monkeypatch.chdir(place.folder)
+    monkeypatch.setattr(scorer, "_MULTILINGUAL_BERT", str(place.bert))
+
+    def run(name, *flags, **variables):
+        flags = (*TOY, *SEARCH, *SMALLER.get(name, ()), *flags)
+        flags += ("--backbone", place.bert) if name.startswith("nguyen") else ()
+        command = shlex.join(map(str, [EXAMPLES / name, *flags]))
+        path = f"{place.pipes}:{os.environ['PATH']}"
+        environment = {**os.environ, "PATH": path, "PIPES": str(place.pipes), **variables}
+        wrapped = f'{command} >stdout 2>stderr; status=$?; : >"$PIPES/request"; exit $status'
+        said = ""
+        with subprocess.Popen(["bash", "-c", wrapped], env=environment) as process:
+            try:
+                while request := (place.pipes / "request").read_text():
+                    outcome = cli(*request.split("\0")[:-1])
+                    said += outcome.err
+                    (place.pipes / "out").write_text(outcome.out, encoding="utf-8")
+                    (place.pipes / "status").write_text(str(outcome.code))
+                process.wait()
+            finally:
+                process.kill()
+        out, err = (
+            (place.folder / each).read_text(encoding="utf-8") for each in ("stdout", "stderr")
+        )
+        return Outcome(process.returncode, out, said + err)
+
+    return run
+
+
+def first_cells(text):
+    return set(re.findall(r"(?m)^\| ([\w.-]+) \|", text))
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_gives_a_row_for_each_published_one(script, name):
+    ours, _, published = script(name).ok().out.partition("\nPublished:\n")
+    assert published.startswith(
+        "## "
+        + re.sub(r"-(\d+)", r" \1", name.split("/")[1][:-3], count=1).title().partition("-")[0]
+    )
+    rows = first_cells(published) - {"recipe", "dataset", "direction", "ROUGE", "test", "system"}
+    if name in ("nguyen-luu/tables-1-2.sh", "nguyen-luu/tables-12-13.sh"):
+        rows = {"test.jsonl.gz"} if "1-2" in name else {"mclas"}
+    elif name == "duan/table-5.sh":
+        rows = {"attention-layer=1"}
+    elif name == "duan/figure-3.sh":
+        rows = {"teach-attention", "length"}
+    assert rows
+    assert all(re.search(rf"(?m)(^|[\s=/]){re.escape(row)}[\s/]", ours) for row in rows), ours
+
+
+def test_tables_share_their_steps(script):
+    script("duan/table-3.sh").ok()
+    script("nguyen-luu/table-3.sh").ok()
+    for name in ("duan/figure-3.sh", "duan/table-2.sh", "nguyen-luu/table-15.sh"):
+        trainings = [line for line in script(name).ok().err.splitlines() if "] Train" in line]
+        assert trainings
+        assert all(line.endswith("done before") for line in trainings)
+
+
+def test_duc_is_scored_by_recall_against_four_references(script, place):
+    script("duan/table-3.sh").ok()
+    result = results(place.folder / "runs/duan")["gen-attn"]
+    found = [
+        (result[s]["references"], result[s]["measure"]) for s in ("test.gigaword", "test.duc2004")
+    ]
+    assert found == [(1, "f"), (4, "r")]
+
+
+def test_the_second_call_tallies_the_human_evaluation(script, place):
+    script("nguyen-luu/tables-12-13.sh")
+    for study in ("en2vi/preference", "ja2en/preference", "ja2en/answers"):
+        key = json.loads((place.folder / "runs" / study / "key.json").read_bytes())
+        assert key["systems"] == ["ncls", "mclas", "sinkhorn", "gold"]
+    script("nguyen-luu/tables-12-13.sh").refused("filled")
+
+
+def test_a_row_of_ones_own_and_a_dry_run(script):
+    outcome = script("nguyen-luu/table-15.sh", "--dry-run", MORE_RECIPES="ncls-ms").ok()
+    assert "--criterion ncls_ms" in outcome.out
+    assert "Published" not in outcome.out
+
+
+def test_a_missing_dataset_stops_a_script(script):
+    outcome = script("nguyen-luu/table-5.sh", RAW="absent", DATA="elsewhere")
+    outcome.refused("absent/WikiLingua/english.pkl")
