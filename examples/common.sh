@@ -21,8 +21,10 @@ published() {
   awk -v heading="## $1:" '/^## / { shown = index($0, heading) == 1 } shown' "$paper/published.md"
 }
 
-# A dry run writes nothing for a script's later commands to read.
-stop_if_dry() {
+# These leave nothing yet for a script's later commands to read.
+stop_unless_trained() {
   local word
-  for word in "$@"; do [[ $word != --dry-run ]] || exit 0; done
+  for word in "$@"; do
+    case $word in --dry-run | --download | --slurm) exit 0 ;; esac
+  done
 }

@@ -1,4 +1,6 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and the failures of a machine."""
+
+import errno
 
 
 class UserError(ValueError):
@@ -9,3 +11,27 @@ def check_range(name: str, value: float, lowest: float, highest: float | None = 
     if not (lowest <= value and (highest is None or value <= highest)):
         allowed = f"{lowest} or more" if highest is None else f"from {lowest} to {highest}"
         raise UserError(f"{name} is {value}. Give a number that is {allowed}.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Of a GPU's or the computer's. torch raises plain RuntimeErrors for some."""
+    said = str(error) if isinstance(error, RuntimeError) else ""
+    return isinstance(error, MemoryError) or "out of memory" in said or "allocate memory" in said
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Libraries wrap the OSError, or only quote it."""
+    while error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return True
+        if not isinstance(error, UserError) and "No space left on device" in str(error):
+            return True
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return False
+
+
+def disk_full(path: object) -> UserError:
+    return UserError(
+        f"The disk that holds {path} is full, or its quota is used up. Free some space, and the "
+        "same command carries on."
+    )

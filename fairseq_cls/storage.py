@@ -98,8 +98,9 @@ def check_output_file(output: Path, flag: str, inputs: Iterable[Path]) -> None:
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty draft, which replaces `folder` only if the block succeeds."""
     folder = folder.resolve()
-    draft = _draft_of(folder)
-    shutil.rmtree(draft, ignore_errors=True)  # a killed process may have had this number
+    draft, earlier = _draft_of(folder), _draft_of(folder.with_name(f"{folder.name}.earlier"))
+    for stale in (draft, earlier):
+        shutil.rmtree(stale, ignore_errors=True)  # a killed process may have had this number
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -108,10 +109,20 @@ def new_folder(folder: Path) -> Iterator[Path]:
                 entry.rename(folder / entry.name)
             return
         if folder.exists():
-            shutil.rmtree(folder)
+            folder.rename(earlier)  # a kill during its removal must not leave half of it
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+    shutil.rmtree(earlier, ignore_errors=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that killed processes left in it. No other process may be writing there."""
+    for draft in folder.glob(".*.partial"):
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink()
 
 
 def _draft_of(path: Path) -> Path:

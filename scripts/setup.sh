@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes .venv and installs the project into it. Quick when nothing has changed.
-# Set PYTHON to choose the interpreter.
+# Set PYTHON to choose the interpreter, and TORCH_BUILD (cu128, cpu, ...) for a build of torch.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -8,6 +8,14 @@ fail() {
   echo "error: $*" >&2
   exit 1
 }
+
+[[ ${TORCH_BUILD:-cpu} =~ ^(cpu|cu[0-9]+|rocm[0-9.]+)$ ]] ||
+  fail "TORCH_BUILD is $TORCH_BUILD. Give one of PyTorch's builds, such as cu128 or cpu."
+# A build that was chosen once stays.
+chosen=".venv/lib/*/site-packages/torch-*+${TORCH_BUILD:-}.dist-info"
+if [[ -n ${TORCH_BUILD:-} ]] && ! compgen -G "$chosen" >/dev/null; then
+  rm -f .venv/stamp
+fi
 
 stamp="$PWD $(cat pyproject.toml setup.py constraints.txt scripts/setup.sh | cksum)"
 if [[ -x .venv/bin/python && -f .venv/stamp && $(<.venv/stamp) == "$stamp" ]]; then
@@ -50,6 +58,11 @@ fi
 echo "Installing into .venv. The first time this takes up to 10 minutes." >&2
 install=(.venv/bin/python -m pip install --quiet --constraint constraints.txt)
 "${install[@]}" --upgrade pip "setuptools>=77" wheel
+if [[ -n ${TORCH_BUILD:-} ]]; then
+  "${install[@]}" "$(grep '^torch==' constraints.txt)+$TORCH_BUILD" \
+    --index-url "https://download.pytorch.org/whl/$TORCH_BUILD" ||
+    fail "torch's build $TORCH_BUILD cannot be installed. pytorch.org lists those that exist."
+fi
 # fairseq's build imports these. Built in isolation, it would download a second torch.
 "${install[@]}" torch numpy cython
 "${install[@]}" --no-build-isolation --editable ".[dev]"

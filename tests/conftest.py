@@ -1,13 +1,15 @@
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
 
 # Two threads that compete for cores are far slower than one.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
 pytest.register_assert_rewrite("support")
 
-from fairseq_cls.corpus.demo import demo_records  # noqa: E402
+from fairseq_cls.corpus.demo import demo_pairs, demo_records  # noqa: E402
 from support import (  # noqa: E402
     CROSS_ENTROPY,
     LANGS,
@@ -21,6 +23,17 @@ from support import (  # noqa: E402
     write_jsonl,
     write_lines,
 )
+
+
+def pytest_configure(config):
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # other tests expect a CPU's exact results
+
+
+def pytest_runtest_setup(item):
+    for marker in ("gpu", "downloads"):
+        if item.get_closest_marker(marker) and item.config.option.markexpr != marker:
+            pytest.skip(f"runs with -m {marker}")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -44,6 +57,13 @@ def files(tmp_path_factory, records):
     paths = {name: write_jsonl(folder / f"{name}.jsonl", rows) for name, rows in splits.items()}
     flags = [word for name, path in paths.items() for word in (f"--{name}", path)]
     return SimpleNamespace(**paths, flags=[*LANGS, *flags])
+
+
+@pytest.fixture(scope="session")
+def parallel(tmp_path_factory):
+    """The flag, with a few pairs."""
+    folder = tmp_path_factory.mktemp("parallel")
+    return "--parallel", write_jsonl(folder / "parallel.jsonl", demo_pairs(10))
 
 
 @pytest.fixture(scope="session")

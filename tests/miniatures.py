@@ -1,8 +1,9 @@
-"""Hugging Face models in miniature, with random weights."""
+"""Hugging Face models in miniature, with random weights, and real ones."""
 
 import json
 import unicodedata
 
+import pytest
 import sentencepiece
 import torch
 import transformers
@@ -79,3 +80,11 @@ def tiny_encoder(family, folder, texts):
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def real(name):
+    try:
+        transformers.AutoConfig.from_pretrained(name)
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")
+    return name

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,16 +98,34 @@ TOY = (*set_all(shape(16)), "--max-update", 2, "--max-target-length", 8)
 """Flags of run for models that take no time, and learn nothing."""
 
 
+def unhurried(folder):
+    """Flags of run that log each update, and pause $PAUSE seconds, so that a test can step in."""
+    lines = [
+        "import os, time",
+        "from fairseq_cls.tasks.summarization import SummarizationTask as Task",
+        "step, pause = Task.optimizer_step, float(os.environ.get('PAUSE', 0))",
+        "Task.optimizer_step = lambda *args, **more: time.sleep(pause) or step(*args, **more)",
+    ]
+    plugin = write_lines(folder / "unhurried.py", lines)
+    return (
+        "--set",
+        f"all.plugin={plugin}",
+        "--set",
+        "all.log-interval=1",
+        "--set",
+        "all.batch-size=4",
+    )
+
+
 def trained(outcome):
     return [title.removeprefix("Train ") for title in built(outcome) if title.startswith("Train ")]
 
 
 def logged(outcome, source):
-    """The JSON statistics that fairseq logged under `source`, such as "train" or "valid"."""
+    """The JSON statistics that fairseq logged under `source`, such as "valid". Or of a log."""
     marker = f" | INFO | {source} | "
-    return [
-        json.loads(line.partition(marker)[2]) for line in outcome.out.splitlines() if marker in line
-    ]
+    text = outcome.read_text() if isinstance(outcome, Path) else outcome.out
+    return [json.loads(line.partition(marker)[2]) for line in text.splitlines() if marker in line]
 
 
 def hypotheses(outcome):
@@ -131,6 +150,28 @@ def weights(path):
     from fairseq_cls.models.checkpoint import read_model
 
     return read_model(path).weights
+
+
+def checkpoint(path):
+    from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+
+    from fairseq_cls.compat import allow_checkpoint_arguments
+
+    allow_checkpoint_arguments()
+    return load_checkpoint_to_cpu(str(path))
+
+
+def updates_of(path):
+    return checkpoint(path)["optimizer_history"][-1]["num_updates"]
+
+
+def wait_until(condition, seconds=180):
+    """Returns what it returns. The limit only keeps a failing test from hanging."""
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.05)
+    return result
 
 
 def same_weights(first, second, tolerance=0.0):

@@ -15,13 +15,12 @@ from torch.testing import assert_close
 
 import samples
 from fairseq_cls import Summarizer
-from fairseq_cls.corpus.demo import demo_pairs
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
 from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import learn_vocabulary
-from miniatures import tiny_encoder
+from miniatures import real, tiny_encoder
 from support import (
     CROSS_ENTROPY,
     LANGS,
@@ -41,16 +40,11 @@ from support import (
 )
 
 MBERT = "google-bert/bert-base-multilingual-cased"
-REAL = (MBERT, "google-bert/bert-base-multilingual-uncased", "FacebookAI/xlm-roberta-base")
+UNCASED, XLM_R = (
+    pytest.param(name, marks=pytest.mark.downloads)
+    for name in ("google-bert/bert-base-multilingual-uncased", "FacebookAI/xlm-roberta-base")
+)
 TEXTS = ["北京新大桥开放。", "Cairo opens a new bridge, on Monday.", "a", "Rửa xe đạp ở nhà."]
-
-
-def real(name):
-    try:
-        transformers.AutoConfig.from_pretrained(name)
-    except OSError:
-        pytest.skip(f"{name} cannot be downloaded")
-    return name
 
 
 @pytest.fixture(scope="module")
@@ -75,9 +69,9 @@ def taught(tmp_path_factory, files, bert):
     return SimpleNamespace(data=folder / "data", teacher=teacher, student=student, flags=flags)
 
 
-@pytest.mark.parametrize("name", ["bert", "bert-uncased", "xlm-roberta", *REAL])
+@pytest.mark.parametrize("name", ["bert", "bert-uncased", "xlm-roberta", MBERT, UNCASED, XLM_R])
 def test_states_equal_the_librarys_on_a_padded_batch(name, tmp_path):
-    name = real(name) if name in REAL else str(tiny_encoder(name, tmp_path, TEXTS))
+    name = real(name) if "/" in name else str(tiny_encoder(name, tmp_path, TEXTS))
     backbone = Backbone(name)
     side = Side("", backbone.vocabulary, backbone.max_length)
     args = Namespace(**backbone.network, decoder_layers=1)
@@ -142,15 +136,13 @@ def test_the_model_folder_needs_no_network_and_no_backbone(taught, tmp_path, rec
     )
 
 
-def test_zero_shot_and_supervised_recipes_take_a_backbone(files, bert, tmp_path):
-    parallel = write_jsonl(tmp_path / "parallel.jsonl", demo_pairs(10))
+def test_zero_shot_and_supervised_recipes_take_a_backbone(files, parallel, bert, tmp_path):
     flags = (
         *files.flags,
         *TOY,
         "--backbone",
         bert,
-        "--parallel",
-        parallel,
+        *parallel,
         "--out",
         tmp_path / "run",
     )
@@ -162,13 +154,13 @@ def test_zero_shot_and_supervised_recipes_take_a_backbone(files, bert, tmp_path)
     cli("run", "pivot", *flags).refused("pivot", "without a backbone")
 
 
-@pytest.mark.parametrize("lang", ["ar", "ja", "vi"])
-@pytest.mark.parametrize("name", ["learned", MBERT, "FacebookAI/xlm-roberta-base"])
-def test_arabic_japanese_and_vietnamese_come_back_from_their_pieces(name, lang):
-    texts = [row[f"{kind}_{lang}"] for row in samples.how_to(lang) for kind in ("doc", "summary")]
+@pytest.mark.parametrize("name", ["learned", MBERT, XLM_R])
+def test_arabic_japanese_and_vietnamese_come_back_from_their_pieces(name):
+    rows = [row for lang in ("ar", "ja", "vi") for row in samples.how_to(lang)]
+    texts = [text for row in rows for text in row.values()]
     learned = name == "learned"
-    vocabulary = learn_vocabulary([texts], 400) if learned else Backbone(real(name)).vocabulary
-    side = Side(lang, vocabulary, 200)
+    vocabulary = learn_vocabulary([texts], 600) if learned else Backbone(real(name)).vocabulary
+    side = Side("", vocabulary, 200)
     assert [side.text(side.ids(vocabulary.split(text), 200)) for text in texts] == texts
 
 

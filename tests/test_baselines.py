@@ -8,6 +8,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cosine
 
+import samples
 from fairseq_cls import Summarizer, UserError
 from fairseq_cls.data.dataset import load_streams, network_input
 from fairseq_cls.data.folder import DataFolder
@@ -145,6 +146,22 @@ def test_distances_are_those_of_each_models_mean_state(learned, tmp_path):
         )
         error = sum((ours - theirs).square().mean() for ours, theirs in pairs) / 2
         assert found[recipe]["mse"]["mean"] == pytest.approx(error.item(), abs=1e-4)
+
+
+def test_a_model_writes_arabic_japanese_and_vietnamese_as_it_was_given(tmp_path):
+    rows = [
+        {
+            f"{kind}_{code}": samples.how_to(lang)[12][f"{kind}_{lang}"]
+            for kind, code in (("doc", "xx"), ("summary", "yy"))
+        }
+        for lang in ("ar", "ja", "vi")
+    ]
+    path = write_jsonl(tmp_path / "rows.jsonl", rows * 3)
+    flags = ("--source-lang", "xx", "--target-lang", "yy", "--train", path, "--valid", path)
+    flags += ("--start-from", "scratch", "--max-update", 80, "--set", "all.dropout=0")
+    cli("run", "ncls", *flags, "--out", tmp_path / "run").ok()
+    written = cli("summarize", tmp_path / "run/ncls/model", path).ok().out
+    assert written.splitlines()[:3] == [row["summary_yy"] for row in rows]
 
 
 def test_each_direction_takes_its_own_translator(files, records, tmp_path):

@@ -36,7 +36,8 @@ SEARCH = (
     1,
 )
 SMALLER = {
-    **{f"nguyen-luu/table-{n}.sh": ("--sweep", "triples=4") for n in (9, 10, 11)},
+    # All of the sample, so that these share their steps with tables 3 and 4.
+    **{f"nguyen-luu/table-{n}.sh": ("--sweep", "triples=30") for n in (9, 10, 11)},
     "duan/table-5.sh": ("--sweep", "attention-layer=1"),
 }
 
@@ -105,6 +106,20 @@ def test_a_script_gives_a_row_for_each_published_one(script, name):
         rows = {"teach-attention", "length"}
     assert rows
     assert all(re.search(rf"(?m)(^|[\s=/]){re.escape(row)}[\s/]", ours) for row in rows), ours
+
+
+@pytest.mark.parametrize(
+    ("pair", "number"), [("en2ar", 5), ("en2ja", 6), ("ja2en", 7), ("en2vi", 8)]
+)
+def test_arabic_japanese_and_vietnamese_reach_the_scorer_unchanged(script, place, pair, number):
+    out = script(f"nguyen-luu/table-{number}.sh").ok().out
+    source, target = pair.split("2")
+    (example,) = results(place.folder / "runs" / pair)["sinkhorn"]["test"]["examples"]
+    rows = samples.how_to(source if target == "en" else target)
+    assert (example["document"], example["reference"]) in [
+        (r[f"doc_{source}"], r[f"summary_{target}"]) for r in rows
+    ]
+    assert example["reference"] in out
 
 
 def test_tables_share_their_steps(script):

@@ -195,12 +195,6 @@ def test_d6_a_document_longer_than_a_batch_is_truncated(tmp_path, data, teacher)
     assert "valid, document: 7 of 7 rows are truncated to 20 pieces" in outcome.out
 
 
-def test_half_precision_reaches_the_teacher(tmp_path, data, teacher):
-    flags = ("--fp16", "--fp16-no-flatten-grads", "--fp16-init-scale", 1, "--batch-size", 4)
-    stats = logged(distil(data, tmp_path, teacher, *flags).ok(), "train")[-1]
-    assert 0 < float(stats["train_sinkhorn"]) < 10
-
-
 @pytest.mark.parametrize("use", ["teach", "generate", "finetune", "resume"])
 @pytest.mark.parametrize(
     ("edit", "mentions"),

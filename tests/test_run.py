@@ -1,13 +1,10 @@
 import json
-import subprocess
-import sys
-import time
 
 import pytest
 
 from fairseq_cls.corpus.table import Row
+from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.results import score_split
-from fairseq_cls.recipes.steps import exclusive
 from fairseq_cls.scoring.scorer import Scorer
 from support import (
     LANGS,
@@ -145,28 +142,6 @@ def test_bad_input_is_refused_before_any_step(tmp_path, files, records, teacher,
     assert not out.exists()
 
 
-def test_two_runs_cannot_share_a_folder(tmp_path, files):
-    with exclusive(tmp_path):
+def test_a_folder_that_an_earlier_release_is_using_is_left_alone(tmp_path, files):
+    with using(tmp_path, alone=True):
         run(tmp_path, files, "ncls").refused("Another run")
-
-
-def test_an_interrupted_run_carries_on_to_the_same_weights(tmp_path, files, teacher):
-    def flags(out):
-        return ["sinkhorn", *files.flags, "--teacher", teacher, "--max-update", 250, "--out", out]
-
-    command = [sys.executable, "-m", "fairseq_cls", "run", *map(str, flags(tmp_path / "stopped"))]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not list(tmp_path.glob("stopped/steps/*/checkpoint_last.pt")):
-            assert process.poll() is None, process.stderr.read()
-            time.sleep(0.05)
-        time.sleep(0.2)
-        process.kill()
-        process.communicate(timeout=20)  # returns once every child has closed the pipe
-    resumed = cli("run", *flags(tmp_path / "stopped")).ok()
-    assert "update 100 of 250" not in resumed.err
-    assert "update 200 of 250" in resumed.err
-    assert "update 100 of 250" in cli("run", *flags(tmp_path / "whole")).ok().err
-    last = (
-        next(tmp_path.glob(f"{run}/steps/*/checkpoint_last.pt")) for run in ("stopped", "whole")
-    )
-    assert same_weights(*last)

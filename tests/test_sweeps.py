@@ -7,7 +7,6 @@ import statistics
 
 import pytest
 
-from fairseq_cls.corpus.demo import demo_pairs
 from fairseq_cls.recipes.overrides import with_changes
 from fairseq_cls.recipes.registry import _RECIPES
 from miniatures import tiny_encoder
@@ -38,11 +37,6 @@ def folder(tmp_path_factory):
 def run(folder, files):
     """All in one folder, so that the tests share a teacher."""
     return lambda *arguments: cli("run", *arguments, *files.flags, *TOY, "--out", folder)
-
-
-@pytest.fixture
-def parallel(tmp_path):
-    return "--parallel", write_jsonl(tmp_path / "parallel.jsonl", demo_pairs(10))
 
 
 def planned(outcome):

@@ -4,7 +4,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 recipes="pseudo-source teach-generation teach-attention gen-attn"
 run "$recipes" "${chinese_tests[@]}" "$@"
-stop_if_dry "$@"
+stop_unless_trained "$@"
 systems=()
 for recipe in $recipes ${MORE_RECIPES:-}; do
   systems+=("$recipe=$out/$recipe/test.gigaword.txt")

@@ -4,7 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 run "translate-summarize pseudo-source" "$@"
-stop_if_dry "$@"
+stop_unless_trained "$@"
 
 # bleu TRANSLATOR INPUT LANG REFERENCE...
 bleu() {

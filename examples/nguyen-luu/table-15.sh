@@ -3,7 +3,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 run zh2en "monolingual ncls mclas sinkhorn" "$@"
-stop_if_dry "$@"
+stop_unless_trained "$@"
 systems=()
 for recipe in ncls mclas sinkhorn ${MORE_RECIPES:-}; do
   systems+=("$recipe=$RUNS/zh2en/$recipe/model")

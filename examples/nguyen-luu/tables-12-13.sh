@@ -21,7 +21,7 @@ study() {
 for pair in en2vi ja2en; do
   run "$pair" "ncls mclas sinkhorn" "$@"
 done
-stop_if_dry "$@"
+stop_unless_trained "$@"
 
 for pair in en2vi ja2en; do
   dataset "$pair"

@@ -3,6 +3,7 @@
 Commands import torch and fairseq only as they run, so that --help and scoring answer at once.
 """
 
+import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
@@ -45,6 +46,7 @@ _COMMANDS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    args.argv = list(sys.argv[1:] if argv is None else argv)
     return execute_reporting_errors(args.execute, args)
 
 

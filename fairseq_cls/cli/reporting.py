@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 from tqdm import tqdm
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, disk_full, is_disk_full
+from fairseq_cls.stopping import STOPPED, Stopped
 
 
 def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespace) -> int:
@@ -26,8 +27,12 @@ def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespa
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        said = disk_full(getattr(args, "out", "the output")) if is_disk_full(error) else error
+        print(f"error: {said}", file=sys.stderr)
         return 1
+    except Stopped:
+        print("Stopped. The same command carries on.", file=sys.stderr)
+        return STOPPED
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130

@@ -29,6 +29,8 @@ examples:
       --train english.jsonl --parallel parallel.jsonl --out runs/zero-shot
   fairseq-cls run ncls sinkhorn --source-lang zh --target-lang en --train train.jsonl \\
       --sweep triples=1000,5000 --seeds 1 2 3 --out runs/sweep --dry-run
+  fairseq-cls run sinkhorn --source-lang zh --target-lang en --train train.jsonl --out runs/big \\
+      --preset base --fp16 --slurm --gpus 4 --time 24:00:00 --sbatch=--mem=64G
 """
 
 import glob
@@ -40,13 +42,16 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+from fairseq_cls import stopping
 from fairseq_cls.cli.arguments import add_corpus_arguments
+from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, submission_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
 from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
 from fairseq_cls.recipes.judging import Judging
 from fairseq_cls.recipes.registry import find_recipes
+from fairseq_cls.recipes.slurm import requeue_if_meant
 from fairseq_cls.scoring.scorer import PROTOCOLS
 
 logger = logging.getLogger(__name__)
@@ -80,10 +85,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_translation_arguments(parser)
     add_settings(parser)
     add_changes(parser)
+    add_cluster_arguments(parser)
 
 
 def execute(args: Namespace) -> None:
-    start = time.monotonic()
+    with stopping.listening():
+        try:
+            _execute(args)
+        except stopping.Stopped:
+            requeue_if_meant(stopping.received)
+            raise
+
+
+def _execute(args: Namespace) -> None:
+    start, submission = time.monotonic(), submission_from(args)
     if args.plugin:
         import fairseq_cls.tasks  # noqa: F401 - the plugin's own import of fairseq would be noisy
 
@@ -105,12 +120,23 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.report.console import describe_run
 
     run = Run(recipes, variants, inputs, judging, args.out)
+    part = run.shared if args.only == "shared" else run.whole
+    if args.only and args.only.isdecimal():
+        check_range("--only", int(args.only), 1, len(variants))
+        logger.info("This is combination %s of %d.", args.only, len(variants))
+        part = run.combinations[int(args.only) - 1]
     if args.dry_run:
-        print(run.plan.describe())
-        return
-    names = run.carry_out()
-    logger.info("Finished in %d min %02d s.\n", *divmod(time.monotonic() - start, 60))
-    print(describe_run(args.out, names, _program()))
+        print(run.describe(part))
+    elif submission or args.download:
+        run.download()
+    else:
+        run.carry_out(part)
+        logger.info("Finished in %d min %02d s.\n", *divmod(time.monotonic() - start, 60))
+        if part.results:
+            print(describe_run(args.out, part.results, _program()))
+    if submission and not args.download:
+        pending = not all(step.exists() for step in run.shared.steps)
+        print(submission.submit(len(variants), shared_first=pending, dry=args.dry_run))
 
 
 def _judging(args: Namespace) -> Judging:

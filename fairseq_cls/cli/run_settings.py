@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cls.cli.arguments import add_seed, add_size_arguments, common_settings, whole_number
+from fairseq_cls.cli.cluster_arguments import processes_from
 from fairseq_cls.cli.zero_shot_arguments import (
     add_relay_arguments,
     add_translation_beam,
@@ -110,6 +111,8 @@ def _settings(given: Namespace, changes: Values) -> Settings:
         relaying=Relaying(dense, args.generation_weight, args.relay_k, args.attention_layer),
         overrides={name: value for name, value in changes.items() if "." in name},
         plugin=args.plugin,
+        processes=processes_from(args),
+        precision=args.precision,
     )
 
 

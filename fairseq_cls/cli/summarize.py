@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-length", type=whole_number(1), metavar="N", help="the longest summary")
     add("--max-source-length", type=whole_number(2), metavar="N", help="truncate documents to N")
     add("--batch-size", type=whole_number(1), default=32, metavar="N", help="default: 32")
+    add("--device", help="cpu, cuda or cuda:N (default: a GPU, if there is one)")
 
 
 def execute(args: Namespace) -> None:
@@ -41,7 +42,7 @@ def execute(args: Namespace) -> None:
 
     from fairseq_cls.inference.summarizer import Summarizer
 
-    summarizer = Summarizer.load(args.model)
+    summarizer = Summarizer.load(args.model, device=args.device)
     if file:
         documents = read_column(file, args.column, default=f"doc_{summarizer.source_lang}")
     else:

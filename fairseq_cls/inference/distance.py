@@ -10,6 +10,7 @@ from fairseq_cls.data.dataset import network_input
 from fairseq_cls.errors import UserError
 from fairseq_cls.losses.pooled import pooled_distance
 from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.device import choose_device
 from fairseq_cls.models.search import BeamSearch
 from fairseq_cls.models.trained import TrainedModel
 
@@ -46,13 +47,15 @@ def state_distances(
 def _mean_states(model: TrainedModel, documents: Sequence[str]) -> Tensor:
     """(documents, 1, width), over the summary that the model writes. For MCLAS, its last part."""
     source, target = model.text_sides()
-    network = model.build(source.dictionary, target.dictionary).eval()
+    network = model.build(source.dictionary, target.dictionary).eval().to(choose_device())
     search, means = BeamSearch(network, target, model.decoding), []
     for start in range(0, len(documents), _BATCH):
         pieces = map(source.vocabulary.split, documents[start : start + _BATCH])
         encoded = [source.ids(each, source.max_length) for each in pieces]
         written = search.best(network_input(encoded))
-        states, _ = network(**network_input(encoded, written), features_only=True)
-        for row, ids in zip(states, written, strict=True):
+        states, _ = network(
+            **network.on_its_device(network_input(encoded, written)), features_only=True
+        )
+        for row, ids in zip(states.cpu(), written, strict=True):
             means.append(row[len(ids) - len(target.last_part(ids)) : len(ids)].mean(dim=0))
     return torch.stack(means).unsqueeze(1)

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.errors import UserError, check_range
+from fairseq_cls.models.device import choose_device, within_memory
 from fairseq_cls.models.folder import read_model_folder
 from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
 from fairseq_cls.models.search import BeamSearch
@@ -26,18 +27,22 @@ logger = logging.getLogger(__name__)
 class Summarizer:
     """A trained model. Make one with `Summarizer.load`."""
 
-    def __init__(self, model: TrainedModel) -> None:
+    def __init__(self, model: TrainedModel, device: str | None = None) -> None:
         self._source, self._target = model.text_sides()
         self._decoding = model.decoding
         self._network = model.build(self._source.dictionary, self._target.dictionary).eval()
+        self._network.to(choose_device(device))
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Summarizer":
-        """Open a model folder from `fairseq-cls run` or `fairseq-cls export`."""
+    def load(cls, folder: str | os.PathLike[str], *, device: str | None = None) -> "Summarizer":
+        """Open a model folder from `fairseq-cls run` or `fairseq-cls export`.
+
+        `device` is "cpu", "cuda" or "cuda:N". By default it is a GPU, if there is one.
+        """
         path = Path(folder)
         if pipeline := Pipeline.read(path):
-            return _PipelineSummarizer(path, pipeline)
-        return cls(read_model_folder(path))
+            return _PipelineSummarizer(path, pipeline, device)
+        return cls(read_model_folder(path), device)
 
     @property
     def source_lang(self) -> str:
@@ -85,8 +90,9 @@ class Summarizer:
         ) as bar:
             for start in range(0, len(order), batch_size):
                 rows = order[start : start + batch_size]
-                batch = network_input([encoded[row] for row in rows])
-                for row, summary in zip(rows, search(batch), strict=True):
+                batch = [encoded[row] for row in rows]
+                written = within_memory(lambda part: search(network_input(part)), batch)
+                for row, summary in zip(rows, written, strict=True):
                     summaries[row] = summary
                 bar.update(len(rows))
         return summaries
@@ -109,13 +115,15 @@ class Summarizer:
 class _PipelineSummarizer(Summarizer):
     """The options of `summarize` are its summarizer's."""
 
-    def __init__(self, folder: Path, pipeline: Pipeline) -> None:
-        super().__init__(read_model_folder(folder / SUMMARIZER))
+    def __init__(self, folder: Path, pipeline: Pipeline, device: str | None) -> None:
+        super().__init__(read_model_folder(folder / SUMMARIZER), device)
         if not (folder / TRANSLATOR).is_dir():
             raise UserError(f"{folder / TRANSLATOR} is missing. Copy the whole folder again.")
         languages = pipeline.source_lang, pipeline.target_lang
         self._pipeline = pipeline
-        self._translator = open_translator(str(folder / TRANSLATOR), *languages, pipeline.prefix)
+        self._translator = open_translator(
+            str(folder / TRANSLATOR), *languages, pipeline.prefix, device
+        )
 
     @property
     def source_lang(self) -> str:

@@ -71,6 +71,9 @@ class Backbone:
             message = "%s removes this text's accents and other marks. A cased model keeps them."
             logger.warning(message, self.name)
 
+    def download(self) -> None:
+        self._load()
+
     def save(self, folder: Path) -> None:
         self._load().save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)

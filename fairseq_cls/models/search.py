@@ -59,7 +59,7 @@ class BeamSearch:
         check_range("The beam", decoding.beam, 1)
         check_range("The maximum length", longest, 1, most)
         check_range("The minimum length", decoding.min_length, 0, longest)
-        self._target = target
+        self._network, self._target = network, target
         self._gnmt_power = decoding.length_penalty if decoding.gnmt_penalty else 0
         self._generator = SequenceGenerator(
             [network],
@@ -78,8 +78,10 @@ class BeamSearch:
 
     def best(self, net_input: Mapping[str, Tensor]) -> list[Tensor]:
         """Each row's best hypothesis as ids, with its end mark."""
-        beams = self._generator.generate(None, {"net_input": net_input})
-        return [max(hypotheses, key=self._score)["tokens"] for hypotheses in beams]
+        beams = self._generator.generate(
+            None, {"net_input": self._network.on_its_device(net_input)}
+        )
+        return [max(hypotheses, key=self._score)["tokens"].cpu() for hypotheses in beams]
 
     def _score(self, hypothesis: Mapping[str, Tensor]) -> float:
         """A length penalty only ranks finished hypotheses, so another can be applied after."""

@@ -67,6 +67,10 @@ class TeacherStudentModel(TransformerModel):
             model.encoder = PretrainedEncoder(task.source_dictionary, backbone)
         return model
 
+    def on_its_device(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        device = next(self.parameters()).device
+        return {name: tensor.to(device) for name, tensor in batch.items()}
+
     def add_second_decoder(self) -> None:
         self.companion = copy.deepcopy(self.decoder)
 

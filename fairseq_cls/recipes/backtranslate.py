@@ -6,8 +6,9 @@ from typing import Any
 
 from fairseq_cls.recipes.experiment import Experiment
 from fairseq_cls.recipes.inputs import Inputs
+from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.settings import Settings
-from fairseq_cls.recipes.steps import Plan, copy_result, exclusive
+from fairseq_cls.recipes.steps import Plan, copy_result
 from fairseq_cls.recipes.zero_shot import ZeroShot
 from fairseq_cls.storage import FolderFormat, new_folder, write_text
 from fairseq_cls.text.lines import join_lines
@@ -29,7 +30,7 @@ def back_translate(inputs: Inputs, settings: Settings, data: Path) -> dict[str, 
     teacher = steps.teacher_data(splits_with(corpus.document))
     student = steps.student_data(dense=settings.relaying.dense, names=splits_with(corpus.source))
     pseudo = steps.pseudo_sources
-    with exclusive(work):
+    with using(work, alone=True):
         plan.carry_out()
         with new_folder(data) as draft:
             copy_result(student, draft)

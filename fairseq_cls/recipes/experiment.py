@@ -18,7 +18,8 @@ from fairseq_cls.models.pipeline import change_decoding
 from fairseq_cls.models.search import parse_decoding
 from fairseq_cls.models.teacher_student import architecture_settings
 from fairseq_cls.recipes import training
-from fairseq_cls.recipes.overrides import OFF, Overrides, take_count, with_changes
+from fairseq_cls.recipes.commands import command_line
+from fairseq_cls.recipes.overrides import OFF, ON, Overrides, take_count, with_changes
 from fairseq_cls.recipes.preparation import Limits
 from fairseq_cls.recipes.presets import Schedule
 from fairseq_cls.recipes.settings import Settings
@@ -115,31 +116,30 @@ class Experiment:
     ) -> Path:
         """Returns the model folder. --set reaches the step by its `name` and by its `group`."""
         changes, settings = self.overrides.for_step("all", group, name), self.settings
-        batch_size = settings.preset.batch_size
-        if batch_size and group == "translator":
-            batch_size *= 2  # sentences are shorter than documents
-        batch_size = take_count(changes, "batch-size", batch_size)
-        updates = training.count_updates(schedule, len(splits["train"]), batch_size)
-        updates = take_count(changes, "max-update", updates) or updates
-        updates = min(updates, settings.max_update or updates)
-        if changes.get("lr-scheduler", "polynomial_decay") != "polynomial_decay":
-            changes.setdefault("total-num-update", OFF)
-        schedule_flags = training.schedule_flags(schedule, updates, batch_size, settings.seed)
+        incidental = {f: changes.pop(f) for f in training.NO_EFFECT_ON_WEIGHTS if f in changes}
+        if settings.precision:
+            changes.setdefault(settings.precision, ON)
+        updates, schedule_flags = self._schedule(group, schedule, len(splits["train"]), changes)
+        files = {f: Path(v).resolve() for f, v in changes.items() if "/" in v and Path(v).exists()}
+        changes |= {flag: str(path) for flag, path in files.items()}
         arguments = with_changes([from_step(data), *flags, *schedule_flags], changes)
-        if (changes or settings.plugin) and (fault := training_flag_error(arguments)):
+        if (changes or incidental or settings.plugin) and (
+            fault := training_flag_error(with_changes(arguments, incidental))
+        ):
             raise UserError(
                 f"fairseq-train refuses the flags of {name}: {fault}. Correct them, or give a "
                 "flag of one criterion to its recipe alone, as in --set sinkhorn.kd-scale=summary."
             )
         if settings.plugin and is_from_plugin(arguments):
             arguments += ["--plugin", str(from_step(self._plugin_step) / _PLUGIN)]
+        command = training.whole_command(arguments, incidental)
         trained = self.plan.add(
             name,
             f"Train {name}: {updates:,} updates",
-            {"fairseq-train": arguments},
-            lambda folder: training.train(folder, arguments, updates),
+            {"fairseq-train": arguments, **{f: fingerprint_files(p) for f, p in files.items()}},
+            lambda folder: training.train(folder, name, command, updates),
             resumes=True,
-            commands=training.commands(arguments),
+            commands=[command_line("train", command)],
         )
         return self.plan.add(
             f"{name}-model",
@@ -176,6 +176,25 @@ class Experiment:
             lambda folder: export_model(path, folder),
             early=True,
         )
+
+    def _schedule(
+        self, group: str, schedule: Schedule, rows: int, changes: dict[str, str]
+    ) -> tuple[int, list[object]]:
+        """The number of updates, and its flags. It takes what it uses out of `changes`."""
+        settings, batch_size = self.settings, self.settings.preset.batch_size
+        if batch_size and group == "translator":
+            batch_size *= 2  # sentences are shorter than documents
+        batch_size = take_count(changes, "batch-size", batch_size)
+        processes = take_count(changes, training.WORLD_SIZE, settings.processes) or 1
+        if processes > 1:
+            changes[training.WORLD_SIZE] = str(processes)
+        batches = processes * (take_count(dict(changes), "update-freq", 1) or 1)
+        updates = training.count_updates(schedule, rows, batch_size and batches * batch_size)
+        updates = take_count(changes, "max-update", updates) or updates
+        updates = min(updates, settings.max_update or updates)
+        if changes.get("lr-scheduler", "polynomial_decay") != "polynomial_decay":
+            changes.setdefault("total-num-update", OFF)
+        return updates, training.schedule_flags(schedule, updates, batch_size, settings.seed)
 
     @cached_property
     def _backbone_step(self) -> Path:

@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from fairseq_cls.corpus.table import Row
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.summarizer import Summarizer
+from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.folder import MODEL_FOLDER
 from fairseq_cls.recipes.experiment import Experiment, System
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.judging import Judging
+from fairseq_cls.recipes.locks import in_turn, using
 from fairseq_cls.recipes.planner import Planner
 from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.recipes.results import add_mean, add_result, is_split, read_results, score_split
-from fairseq_cls.recipes.steps import Plan, copy_result, exclusive, fingerprint
+from fairseq_cls.recipes.steps import Plan, copy_result, fingerprint
 from fairseq_cls.recipes.sweeps import Values, Variant, effective_settings, result_name, without
-from fairseq_cls.storage import new_folder, write_text
+from fairseq_cls.storage import new_folder, remove_drafts, write_text
 from fairseq_cls.text.lines import join_lines
 
 logger = logging.getLogger(__name__)
@@ -37,6 +40,14 @@ class _Entry:
     """By split."""
 
 
+@dataclass(frozen=True)
+class Part:
+    """What one job does."""
+
+    steps: set[Path]
+    results: list[str]
+
+
 class Run:
     """Making one plans it, and refuses bad input. Nothing is written until `carry_out`."""
 
@@ -48,42 +59,76 @@ class Run:
         judging: Judging,
         folder: Path,
     ) -> None:
-        self.plan, self._judging, self._folder = Plan(folder), judging, folder
+        self._plan, self._judging, self.folder = Plan(folder), judging, folder
+        self._backbones: dict[str, Backbone] = {}
         read_results(folder)  # refuses a results.json that is not ours
-        planned = [list(self._plan(recipes, variant, inputs)) for variant in variants]
+        planned, self.combinations = [], []
+        for variant in variants:
+            before = len(self._plan.requests)
+            planned.append(list(self._plan_variant(recipes, variant, inputs)))
+            self.combinations.append(Part(set(self._plan.requests[before:]), []))
         self._entries: dict[str, _Entry] = {}
         for entries in zip(*planned, strict=True):
             kept = effective_settings([(each.values, each.system.model.name) for each in entries])
-            for each in entries:
+            for each, combination in zip(entries, self.combinations, strict=True):
                 values = {name: each.values[name] for name in kept}
-                entry = _Entry(each.recipe, values, each.system, each.summaries)
-                self._entries[result_name(each.recipe, values)] = entry
+                combination.results.append(name := result_name(each.recipe, values))
+                self._entries[name] = replace(each, values=values)
         for name in self._entries:
             MODEL_FOLDER.check_destination(folder / name / "model", overwrite=True)
         for swept in variants[0].values:
             if not any(swept in entry.values for entry in self._entries.values()):
                 raise UserError(f"{swept} changes none of these recipes. Leave out its sweep.")
 
-    def carry_out(self) -> list[str]:
-        """Returns the names of its results."""
-        with exclusive(self._folder):
-            self.plan.carry_out()
-            groups: dict[str, list[str]] = {}
-            for name, entry in self._entries.items():
-                add_result(self._folder, name, self._publish(name, entry))
-                group = result_name(entry.recipe, without(entry.values, "seed"))
-                groups.setdefault(group, []).append(name)
-            for group, members in groups.items():
-                if len(members) > 1:
-                    add_mean(
-                        self._folder, group, members, list(self._entries[members[0]].summaries)
-                    )
-        return list(self._entries)
+    @property
+    def whole(self) -> Part:
+        return Part(set(self._plan.requests), list(self._entries))
 
-    def _plan(
+    @property
+    def shared(self) -> Part:
+        """The steps that every combination needs."""
+        return Part(set.intersection(*(each.steps for each in self.combinations)), [])
+
+    def describe(self, part: Part) -> str:
+        return self._plan.describe(part.steps)
+
+    def download(self) -> None:
+        """Into Hugging Face's cache. Planning has fetched translators and tokenizers already."""
+        for backbone in self._backbones.values():
+            backbone.download()
+
+    def carry_out(self, part: Part) -> None:
+        with using(self.folder, alone=False, needs_locks=part != self.whole):
+            self._plan.carry_out(part.steps)
+            with in_turn(self.folder / ".results.lock"):
+                remove_drafts(self.folder)
+                for name in part.results:
+                    add_result(self.folder, name, self._publish(name, self._entries[name]))
+                self._add_means()
+
+    def _add_means(self) -> None:
+        """Of the groups of seeds that are complete, whichever jobs made them."""
+        groups: dict[str, dict[str, _Entry]] = {}
+        for name, entry in self._entries.items():
+            groups.setdefault(result_name(entry.recipe, without(entry.values, "seed")), {})[
+                name
+            ] = entry
+        results = read_results(self.folder)
+
+        def is_current(name: str, entry: _Entry) -> bool:
+            result = results.get(name, {})
+            same_model: bool = result.get("step") == entry.system.model.name
+            return same_model and entry.summaries.keys() <= result.keys()
+
+        for group, members in groups.items():
+            if len(members) > 1 and all(starmap(is_current, members.items())):
+                splits = list(next(iter(members.values())).summaries)
+                add_mean(self.folder, group, list(members), splits)
+
+    def _plan_variant(
         self, recipes: Sequence[Recipe], variant: Variant, inputs: Inputs
     ) -> Iterator[_Entry]:
-        experiment = Experiment(self.plan, variant.settings)
+        experiment = Experiment(self._plan, variant.settings)
         planner = Planner(experiment, inputs)
         for recipe in recipes:
             try:
@@ -94,6 +139,8 @@ class Run:
                 raise UserError(f"{recipe.name}: {error}") from None
             yield _Entry(recipe.name, variant.values, system, summaries)
         experiment.overrides.check_all_used()
+        if experiment.backbone:
+            self._backbones[experiment.backbone.name] = experiment.backbone
 
     def _rows(self, system: System, split: str) -> Sequence[Row]:
         if split == "valid":
@@ -116,11 +163,16 @@ class Run:
         settings = {"model": system.model.name, "documents": known}
         title = f"Summarize {len(rows):,} {split} documents with {name}"
         return (
-            self.plan.add(f"{name}-{split.partition('.')[0]}", title, settings, build) / _SUMMARIES
+            self._plan.add(f"{name}-{split.partition('.')[0]}", title, settings, build) / _SUMMARIES
         )
 
     def _publish(self, name: str, entry: _Entry) -> dict[str, Any]:
-        folder, system = self._folder / name, entry.system
+        folder, system = self.folder / name, entry.system
+        earlier = read_results(self.folder).get(name, {})
+        if earlier and earlier["step"] != system.model.name:
+            message = "%s replaces an earlier model, which stays in %s"
+            logger.info(message, name, self.folder / "steps" / earlier["step"])
+        remove_drafts(folder)
         with new_folder(folder / "model") as draft:
             copy_result(system.model, draft)
         system.publish_extras(folder)
@@ -133,7 +185,6 @@ class Run:
             "step": system.model.name,
             **system.details(),
         }
-        earlier = read_results(self._folder).get(name, {})
         for split in filter(is_split, earlier):
             if split.startswith("test.") and earlier["step"] == result["step"]:
                 result[split] = earlier[split]  # a named test set stays as long as its model does

@@ -44,3 +44,6 @@ class Settings:
     overrides: Mapping[str, str] = field(default_factory=dict)
     """By STEP.flag."""
     plugin: Path | None = None
+    processes: int = 1
+    precision: str | None = None
+    """fairseq's flag: "fp16" or "amp"."""

@@ -1,26 +1,26 @@
 """Steps of a run: planned first, then each built once in a folder named after what made it."""
 
-import fcntl
 import hashlib
 import json
 import logging
 import shlex
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import traceback
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.errors import UserError
-from fairseq_cls.storage import FolderFormat
+from fairseq_cls.errors import UserError, disk_full, is_disk_full
+from fairseq_cls.recipes.locks import FOLDER_LOCK, in_turn
+from fairseq_cls.storage import FolderFormat, write_text
 
 logger = logging.getLogger(__name__)
 
 STEP = FolderFormat("fairseq-cls step", version=1, file="step.json")
-_LOCK = ".lock"
 _Value = TypeVar("_Value")
 
 
@@ -47,6 +47,8 @@ class Plan:
     def __init__(self, run: Path) -> None:
         self._root = run / "steps"
         self._steps: dict[Path, _Step] = {}
+        self.requests: list[Path] = []
+        """The folder of each call of `add`, repeats included."""
 
     def add(
         self,
@@ -72,34 +74,30 @@ class Plan:
         key = fingerprint([json.dumps(settings, sort_keys=True)])
         folder = self._root / f"{name}-{key[:10]}"
         self._steps.setdefault(folder, _Step(title, settings, build, resumes, early, commands))
+        self.requests.append(folder)
         return folder
 
-    def carry_out(self) -> None:
-        for heading, folder, step in self._in_order():
+    def carry_out(self, only: Collection[Path] | None = None) -> None:
+        """Other runs may be doing the same. Whichever comes to a step first builds it."""
+        for heading, folder, step in self._in_order(only):
             logger.info("%s", heading)
-            if folder.exists():
-                continue
-            draft = folder.with_name(f"{folder.name}.partial")
-            if not step.resumes:
-                shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir(parents=True, exist_ok=True)
-            start = time.monotonic()
-            step.build(draft)
-            seconds = round(time.monotonic() - start, 1)
-            STEP.write(draft, {"settings": step.settings, "seconds": seconds})
-            draft.rename(folder)
+            if not folder.exists():
+                with in_turn(self._root / ".locks" / folder.name):
+                    if not folder.exists():
+                        _build(step, folder)
 
-    def describe(self) -> str:
+    def describe(self, only: Collection[Path] | None = None) -> str:
         """Each step as a comment, and its fairseq commands as a shell would take them."""
         lines = []
-        for heading, folder, step in self._in_order():
+        for heading, folder, step in self._in_order(only):
             lines.append(f"# {heading}")
             if step.commands:
                 lines += [f"# in {folder}", *map(shlex.join, step.commands)]
         return "\n".join(lines)
 
-    def _in_order(self) -> Iterator[tuple[str, Path, _Step]]:
-        steps = sorted(self._steps.items(), key=lambda item: not item[1].early)
+    def _in_order(self, only: Collection[Path] | None) -> Iterator[tuple[str, Path, _Step]]:
+        steps = [item for item in self._steps.items() if only is None or item[0] in only]
+        steps.sort(key=lambda item: not item[1].early)
         for number, (folder, step) in enumerate(steps, 1):
             state = ": done before" * folder.exists()
             yield f"[{number}/{len(steps)}] {step.title}{state}", folder, step
@@ -107,7 +105,7 @@ class Plan:
     def discard(self) -> None:
         """Remove every step, and their run folder unless it holds something else."""
         shutil.rmtree(self._root)
-        (self._root.parent / _LOCK).unlink(missing_ok=True)
+        (self._root.parent / FOLDER_LOCK).unlink(missing_ok=True)
         with suppress(OSError):
             self._root.parent.rmdir()
 
@@ -116,17 +114,25 @@ def copy_result(step: Path, folder: Path) -> None:
     shutil.copytree(step, folder, dirs_exist_ok=True, ignore=lambda *_: [STEP.file])
 
 
-@contextmanager
-def exclusive(run: Path) -> Iterator[None]:
-    run.mkdir(parents=True, exist_ok=True)
-    with (run / _LOCK).open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another run is using {run}. Wait for it, or change --out.") from None
-        except OSError as error:  # some cluster file systems are mounted without locks
-            logger.warning("%s cannot be locked (%s): start one run in it at a time.", run, error)
-        yield
+def _build(step: _Step, folder: Path) -> None:
+    draft = folder.with_name(f"{folder.name}.partial")
+    if not step.resumes:
+        shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(exist_ok=True)
+    start = time.monotonic()
+    try:
+        step.build(draft)
+    except UserError:
+        raise
+    except Exception as error:
+        if is_disk_full(error):
+            raise disk_full(folder.parent) from None
+        write_text(log := draft / "error.log", traceback.format_exc())
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise UserError(f'The step "{step.title}" failed: {cause}\nIts log is {log}') from None
+    (draft / "error.log").unlink(missing_ok=True)
+    STEP.write(draft, {"settings": step.settings, "seconds": round(time.monotonic() - start, 1)})
+    draft.rename(folder)
 
 
 def fingerprint(texts: Iterable[str]) -> str:

@@ -1,15 +1,19 @@
 """One fairseq-train command: its schedule, and its progress as read from its log."""
 
+import importlib.util
 import json
 import logging
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from fairseq_cls.recipes.commands import USER_DIR, command_line, run_fairseq
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.commands import USER_DIR, run_fairseq
+from fairseq_cls.recipes.overrides import with_changes
 from fairseq_cls.recipes.presets import Schedule
 from fairseq_cls.tasks.summarization import TASK_NAME
 
@@ -18,9 +22,15 @@ logger = logging.getLogger(__name__)
 _FEWEST_UPDATES = 300  # a few rows need many passes
 _VALIDATIONS = 6
 _NEVER = 10**9
+WORLD_SIZE = "distributed-world-size"
+NO_EFFECT_ON_WEIGHTS = (
+    *("log-interval", "log-format", "tensorboard-logdir", "wandb-project", "num-workers"),
+    *("save-interval-minutes", "keep-interval-updates"),
+)
 
 
 def count_updates(schedule: Schedule, rows: int, batch_size: int | None) -> int:
+    """`batch_size` is the rows of a whole update."""
     if not (schedule.epochs and batch_size):
         return schedule.updates
     by_epochs = max(schedule.epochs * math.ceil(rows / batch_size), _FEWEST_UPDATES)
@@ -45,32 +55,38 @@ def schedule_flags(
     ]
 
 
-def commands(arguments: Sequence[object]) -> list[list[str]]:
-    return [command_line("train", _with_user_dir(arguments))]
+def whole_command(arguments: Sequence[str], incidental: Mapping[str, str]) -> list[str]:
+    """With the flags that a step's name does not depend on."""
+    ours = {"user-dir": str(USER_DIR)}
+    if f"--{WORLD_SIZE}" not in arguments:
+        ours[WORLD_SIZE] = "1"  # fairseq would take every GPU, and so change the batch
+    if importlib.util.find_spec("tensorboard"):
+        ours["tensorboard-logdir"] = "tensorboard"
+    return with_changes(arguments, {**ours, **incidental})
 
 
-def train(folder: Path, arguments: Sequence[object], updates: int) -> None:
+def train(folder: Path, name: str, arguments: Sequence[str], updates: int) -> None:
     """Train in `folder`, carrying on from any checkpoint that an earlier attempt left there."""
     with tqdm(total=updates, desc="training", unit="update", leave=False, disable=None) as bar:
-        run_fairseq(
-            "train",
-            _with_user_dir(arguments),
-            folder=folder,
-            log=folder / "train.log",
-            on_line=lambda line: _show_progress(line, bar, updates),
-        )
+        try:
+            run_fairseq(
+                "train",
+                arguments,
+                folder=folder,
+                log=folder / "train.log",
+                processes=int(arguments[arguments.index(f"--{WORLD_SIZE}") + 1]),
+                on_line=lambda line: _show_progress(line, bar, updates),
+            )
+        except UserError as error:
+            raise UserError(str(error).replace("--set STEP.", f"--set {name}.")) from None
     for checkpoint in folder.glob("checkpoint_*_*.pt"):
-        checkpoint.unlink()  # a copy of the last one
+        checkpoint.unlink()
 
 
 def chosen_checkpoint(folder: Path) -> Path:
     """There is no best one if --set turned validation off."""
     best = folder / "checkpoint_best.pt"
     return best if best.exists() else folder / "checkpoint_last.pt"
-
-
-def _with_user_dir(arguments: Sequence[object]) -> list[object]:
-    return [*arguments, "--user-dir", USER_DIR]
 
 
 def _show_progress(line: str, bar: "tqdm[Any]", updates: int) -> None:
@@ -91,5 +107,7 @@ def _show_progress(line: str, bar: "tqdm[Any]", updates: int) -> None:
             *(stats["valid_num_updates"], updates, stats["valid_loss"]),
             stats.get("valid_rouge1", "not measured"),
         )
+    elif resumed := re.match(r"Loaded checkpoint .* @ (\d+) updates", message):
+        logger.info("  carrying on from update %s", resumed[1])
     elif level == "WARNING" and source.startswith("fairseq_cls."):
         logger.warning("  %s", message)

@@ -35,7 +35,7 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     with_third = any(each.get("protocol") == "nguyen-luu" for each in scores)
     metrics = [metric for metric in METRICS if with_third or metric != "rouge3"]
     parts.append(_score_table(results, splits, metrics))
-    means = {k: m for k, m in read_results(run, "over_seeds").items() if m["of"][0] in results}
+    means = {k: m for k, m in read_results(run, "over_seeds").items() if results.keys() & m["of"]}
     if means:
         parts.append(_mean_table(means, everything, splits, metrics))
     examples = {name: r[splits[-1]]["examples"] for name, r in results.items() if splits[-1] in r}

@@ -5,6 +5,7 @@ import io
 import itertools
 import logging
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import redirect_stderr
@@ -12,8 +13,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+import torch
 from fairseq import options
 from fairseq.criterions import CRITERION_REGISTRY
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_cls.criterions.teaching import SummingCriterion
 from fairseq_cls.data.folder import DATA_FOLDER, DataFolder, has_split
@@ -36,6 +39,8 @@ _TRAINING_DEFAULTS = {
     "warmup_updates": 200,
     "clip_norm": 1.0,
     "keep_last_epochs": 1,
+    "ddp_backend": "legacy_ddp",  # the one that also runs on CPUs
+    "load_checkpoint_on_all_dp_ranks": True,  # torch refuses to unpickle a broadcast one
 }
 _DEFAULT_MAX_TOKENS = 4096
 _DEFAULT_STOP = {"max_epoch": 30, "patience": 5}
@@ -54,6 +59,15 @@ def training_flag_error(arguments: list[str]) -> str | None:
     except SystemExit:
         return said.getvalue().rpartition("error: ")[2].strip()
     return None
+
+
+def warm_up() -> None:
+    """Hydra builds its parser as it goes, which takes most of the first command line's time."""
+    arguments = ["data", "--task", TASK_NAME, "--max-update", "1"]
+    with warnings.catch_warnings(action="ignore"):
+        convert_namespace_to_omegaconf(
+            options.parse_args_and_arch(options.get_training_parser(), arguments)
+        )
 
 
 def is_from_plugin(arguments: list[str]) -> bool:
@@ -139,6 +153,10 @@ def _complete_training(args: Namespace) -> None:
     if not (args.max_update or args.max_epoch or args.stop_time_hours or args.patience > 0):
         vars(args).update(_DEFAULT_STOP)
         logger.info("No stopping rule was given, so these apply: %s", _DEFAULT_STOP)
+    if args.cpu or not torch.cuda.is_available():
+        args.distributed_backend = "gloo"
+    elif args.distributed_no_spawn and args.device_id >= (gpus := torch.cuda.device_count()):
+        raise UserError(f"This machine has only {gpus} GPUs. Lower --gpus or --processes.")
     if args.best_checkpoint_metric in ROUGE_METRICS:
         args.eval_rouge = args.maximize_best_checkpoint_metric = True
 

@@ -34,6 +34,7 @@ from fairseq_cls.plugins import load_plugin
 from fairseq_cls.tasks import first_weights
 from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
+from fairseq_cls.trainer import loop
 
 TASK_NAME = "cross_lingual_summarization"
 
@@ -58,9 +59,8 @@ class SummarizationConfig(FairseqDataclass):
     max_target_positions: Optional[int] = _option("truncate summaries to this many pieces")
     eval_rouge: bool = _option("report ROUGE at each validation", default=False)
     eval_rouge_beam: int = _option("the beam for --eval-rouge", default=1)
+    save_interval_minutes: float = _option("also save this often; 0 for never", default=15.0)
 
-    fp16: bool = II("common.fp16")
-    fp16_no_flatten_grads: bool = II("common.fp16_no_flatten_grads")
     seed: int = II("common.seed")
     dataset_impl: Optional[str] = II("dataset.dataset_impl")
     train_subset: str = II("dataset.train_subset")
@@ -121,6 +121,8 @@ class SummarizationTask(FairseqTask):
         return SummaryDataset({"document": documents}, self.cfg.seed)
 
     def build_model(self, cfg: Namespace, from_checkpoint: bool = False) -> TeacherStudentModel:
+        if not from_checkpoint:
+            loop.install(self.cfg.save_interval_minutes)
         self._student: TeacherStudentModel = (
             super().build_model(cfg, from_checkpoint) if from_checkpoint else self._new_student(cfg)
         )
@@ -144,10 +146,20 @@ class SummarizationTask(FairseqTask):
         mend_repeat_blocking(generator, self.folder.side("summary").separator)
         return generator
 
+    def train_step(
+        self, *args: Any, ignore_grad: bool = False, **kwargs: Any
+    ) -> tuple[Tensor, int, dict[str, Any]]:
+        loss, sample_size, logs = super().train_step(*args, ignore_grad=ignore_grad, **kwargs)
+        if ignore_grad:  # a stand-in for a batch that only other processes have
+            return loss, 0, {name: 0 * value for name, value in logs.items()}
+        return loss, sample_size, logs
+
     def valid_step(
         self, sample: dict[str, Any], model: Any, criterion: Any
     ) -> tuple[Tensor, int, dict[str, Any]]:
         loss, sample_size, logs = super().valid_step(sample, model, criterion)
+        if not loss.isfinite():
+            raise FloatingPointError("the validation loss is not finite")
         if self.cfg.eval_rouge:
             logs |= self._rouge.sums(sample)
         return loss, sample_size, logs
@@ -159,6 +171,12 @@ class SummarizationTask(FairseqTask):
     def state_dict(self) -> dict[str, Any]:
         translator = list(map(self._side, TEACHER_ROLES)) if self._has_translator else []
         return task_state(self._side("document"), self._side("summary"), translator)
+
+    def get_checkpoint_dict(self) -> dict[str, Any]:
+        return {type(self).__name__: loop.patience_state()}
+
+    def set_checkpoint_dict(self, state: dict[str, Any]) -> None:
+        loop.restore_patience(state)
 
     @cached_property
     def _teacher(self) -> TrainedModel | None:
@@ -203,10 +221,6 @@ class SummarizationTask(FairseqTask):
     def _start_encoder(
         self, student: TeacherStudentModel, backbone: Backbone | None, *, started: bool
     ) -> None:
-        if self.cfg.fp16 and not self.cfg.fp16_no_flatten_grads:
-            raise UserError(
-                "Under --fp16, two learning rates need --fp16-no-flatten-grads. Add it."
-            )
         if started:
             return
         if backbone is None:

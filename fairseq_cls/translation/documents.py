@@ -73,7 +73,7 @@ def _translate(translator: Translator, texts: Sequence[str], beam: int) -> list[
     lengths = {text: len(translator.spans(text)) for text in texts}
     limits = {text: 3 * length + 10 for text, length in lengths.items()}
 
-    def translate(batch: list[str]) -> list[tuple[str, bool]]:
+    def translate(batch: Sequence[str]) -> list[tuple[str, bool]]:
         result = []
         outputs = translator.generate(batch, beam, max(limits[text] for text in batch))
         for text, ids in zip(batch, outputs, strict=True):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.device import choose_device
 from fairseq_cls.models.folder import MODEL_FOLDER
 from fairseq_cls.models.hub import import_transformers
 from fairseq_cls.translation.trained import TrainedTranslator
@@ -18,7 +19,9 @@ def is_fairseq_model(name: str) -> bool:
     return path.exists() or path.suffix == ".pt"
 
 
-def open_translator(name: str, original: str, wanted: str, prefix: str | None) -> Translator:
+def open_translator(
+    name: str, original: str, wanted: str, prefix: str | None, device: str | None = None
+) -> Translator:
     """A translator from the language `original` to `wanted`."""
     if is_fairseq_model(name):
         model = read_model(Path(name))
@@ -30,8 +33,8 @@ def open_translator(name: str, original: str, wanted: str, prefix: str | None) -
             )
         if prefix is not None:
             raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
-        return TrainedTranslator(model)
+        return TrainedTranslator(model, choose_device(device))
     import_transformers()  # says what to install, before the next import fails
     from fairseq_cls.translation.pretrained import PretrainedTranslator
 
-    return PretrainedTranslator(name, original, wanted, prefix)
+    return PretrainedTranslator(name, original, wanted, prefix, choose_device(device))

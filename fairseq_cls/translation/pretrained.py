@@ -21,9 +21,11 @@ _LONGEST_SENTENCE = 160
 class PretrainedTranslator:
     batch_pieces = 1500
 
-    def __init__(self, name: str, original: str, wanted: str, prefix: str | None = None) -> None:
+    def __init__(
+        self, name: str, original: str, wanted: str, prefix: str | None, device: torch.device
+    ) -> None:
         self._tokenizer, self._model = _load(name)
-        config = self._model.config
+        config = self._model.to(device).config
         if prefix is None or hasattr(self._tokenizer, "src_lang"):
             own = set_direction(name, config, self._tokenizer, original, wanted)
             prefix = own if prefix is None else prefix
@@ -46,7 +48,7 @@ class PretrainedTranslator:
         start = [self._model.generation_config.decoder_start_token_id, *self._opening]
         output = self._model.generate(
             **self._batch([self._prefix + sentence for sentence in sentences]),
-            decoder_input_ids=torch.tensor([start] * len(sentences)),
+            decoder_input_ids=torch.tensor([start] * len(sentences), device=self._model.device),
             num_beams=beam,
             do_sample=False,
             max_length=min(len(start) + longest + 1, self._positions),
@@ -68,7 +70,7 @@ class PretrainedTranslator:
             output_attentions=True,
             use_cache=False,
         )
-        weights = output.cross_attentions[-1].float().mean(dim=1).numpy()
+        weights = output.cross_attentions[-1].float().mean(dim=1).cpu().numpy()
         result = []
         for row, (original, translation) in enumerate(pairs):
             read = self._pieces(original, written=False, limit=self._positions)
@@ -81,7 +83,7 @@ class PretrainedTranslator:
         options = {"padding": True, "truncation": True, "max_length": self._positions}
         return self._tokenizer(
             *texts, **targets, **options, return_token_type_ids=False, return_tensors="pt"
-        )
+        ).to(self._model.device)
 
     def _pieces(self, sentence: str, *, written: bool, limit: int | None) -> dict[int, Span]:
         """The sentence's own pieces, by their position in the network's input."""

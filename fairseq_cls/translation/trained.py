@@ -19,10 +19,11 @@ from fairseq_cls.translation.translator import Attention
 class TrainedTranslator:
     batch_pieces = 12_000
 
-    def __init__(self, model: TrainedModel) -> None:
+    def __init__(self, model: TrainedModel, device: torch.device) -> None:
         self._model = model
         self._source, self._target = model.text_sides()
         self._network = model.build(self._source.dictionary, self._target.dictionary).eval()
+        self._network.to(device)
         self._positions = self._network.max_positions()
         # A translation has to fit the decoder too, and may be longer than its original.
         self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
@@ -47,12 +48,13 @@ class TrainedTranslator:
     def attend(self, pairs: Sequence[tuple[str, str]]) -> list[Attention]:
         originals = _encode([pair[0] for pair in pairs], self._source, self._positions[0])
         translations = _encode([pair[1] for pair in pairs], self._target, self._positions[1])
-        _, extra = self._network(**network_input(originals, translations), features_only=True)
+        batch = self._network.on_its_device(network_input(originals, translations))
+        attention = self._network(**batch, features_only=True)[1]["attn"][0].cpu()
         result = []
         for row, (original, translation) in enumerate(pairs):
             read = self.spans(original)[: len(originals[row]) - 1]
             written = self._target.vocabulary.spans(translation)[: len(translations[row]) - 1]
-            weights = extra["attn"][0][row, : len(written), : len(read)]
+            weights = attention[row, : len(written), : len(read)]
             result.append(Attention(weights.float().numpy(), read, written))
         return result
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from fairseq_cls.models.device import within_memory
 from fairseq_cls.text.spans import Span
 
 _Item = TypeVar("_Item")
@@ -42,7 +43,7 @@ class Translator(Protocol):
 
 
 def in_batches(
-    work: Callable[[list[_Item]], list[_Result]],
+    work: Callable[[Sequence[_Item]], list[_Result]],
     items: Sequence[_Item],
     sizes: Sequence[int],
     budget: int,
@@ -53,5 +54,7 @@ def in_batches(
     while len(results) < len(order):
         start = len(results)
         batch = order[start : start + max(budget // max(sizes[order[start]], 1), 1)]
-        results.update(zip(batch, work([items[index] for index in batch]), strict=True))
+        results.update(
+            zip(batch, within_memory(work, [items[index] for index in batch]), strict=True)
+        )
     return [results[index] for index in range(len(items))]

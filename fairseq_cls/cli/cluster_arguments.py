@@ -1,0 +1,99 @@
+"""The arguments of run that say where it trains."""
+
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from fairseq_cls.cli.arguments import whole_number
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.slurm import Submission, seconds_of
+
+_NEED_SLURM = ("partition", "account", "time", "sbatch", "preamble")
+
+
+def add_cluster_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "hardware", "By default: one process, on a GPU if there is one."
+    )
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--fp16", dest="precision", action="store_const", const="fp16", help="half precision")
+    add("--amp", dest="precision", action="store_const", const="amp", help="mixed precision")
+    add = group.add_argument
+    add("--gpus", type=whole_number(0), metavar="N", help="on each node; each gets a process")
+    add("--nodes", type=whole_number(1), default=1, metavar="N", help="of a SLURM job")
+    add("--processes", type=whole_number(1), metavar="N", help="in all (default: GPUs times nodes)")
+
+    add = parser.add_argument_group("SLURM").add_argument
+    add("--slurm", action="store_true", help="submit the run; a sweep becomes a job array")
+    add("--partition", metavar="NAME")
+    add("--account", metavar="NAME")
+    add(
+        "--time",
+        type=_time_limit,
+        metavar="LIMIT",
+        help="shortly before it, a job saves and requeues",
+    )
+    add(
+        "--sbatch",
+        type=shlex.split,
+        action="extend",
+        default=[],
+        metavar="FLAG",
+        help="any other flag of sbatch, as in --sbatch=--mem=64G",
+    )
+    add(
+        "--preamble",
+        action="append",
+        default=[],
+        metavar="LINE",
+        help="a line of bash to start each job with, as in 'module load cuda'",
+    )
+    add("--download", action="store_true", help="only download the models that a job will need")
+    add(
+        "--only",
+        type=_part,
+        metavar="PART",
+        help="within a job: all, a sweep's 'shared' steps, or its combination N",
+    )
+
+
+def processes_from(args: Namespace) -> int:
+    processes: int = args.processes or (args.gpus or 1) * args.nodes
+    if processes % args.nodes:
+        raise UserError(
+            f"--processes {processes} cannot be split evenly over --nodes {args.nodes}."
+        )
+    if args.gpus and processes > args.gpus * args.nodes:
+        raise UserError(f"--processes {processes} need a GPU each. Raise --gpus, or lower that.")
+    return processes
+
+
+def submission_from(args: Namespace) -> Submission | None:
+    """None unless this command is to submit. A job runs the same one, with --only."""
+    if not args.slurm and (given := [name for name in _NEED_SLURM if getattr(args, name)]):
+        raise UserError(f"--{given[0]} is for a job. Add --slurm to submit one.")
+    if not args.slurm or args.only:
+        return None
+    return Submission(
+        args.argv,
+        args.out,
+        args.partition,
+        args.account,
+        args.time,
+        args.nodes,
+        args.gpus or 0,
+        processes_from(args),
+        args.sbatch,
+        args.preamble,
+    )
+
+
+def _time_limit(text: str) -> str:
+    if seconds_of(text) is None:
+        raise ArgumentTypeError(f"{text!r} is not a time limit such as 90, 12:00:00 or 2-00:00:00")
+    return text
+
+
+def _part(text: str) -> str:
+    if text not in ("all", "shared") and not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not all, shared or a number")
+    return text

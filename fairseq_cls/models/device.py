@@ -1,0 +1,40 @@
+"""Where a trained model runs, and batches that fit there."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import torch
+
+from fairseq_cls.errors import UserError, is_out_of_memory
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """By default a GPU, if there is one."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    known = ["cpu", *(["cuda", *gpus] if gpus else [])]
+    if name not in known:
+        raise UserError(f"The device {name} is not here. Choose from {', '.join(known)}.")
+    return torch.device(name)
+
+
+def within_memory(
+    work: Callable[[Sequence[_Item]], list[_Result]], batch: Sequence[_Item]
+) -> list[_Result]:
+    """`work` on the batch, or on its halves if that runs out of memory."""
+    try:
+        return work(batch)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    if len(batch) == 1:
+        raise UserError(
+            "Out of memory on a single text. Lower --beam or --max-source-length; in "
+            "fairseq-cls run, --translation-beam or --set decoding.beam."
+        )
+    middle = len(batch) // 2
+    return within_memory(work, batch[:middle]) + within_memory(work, batch[middle:])
