@@ -40,7 +40,8 @@ class MeanL1(TeachingCriterion):
 
 
 def mean(states: Tensor, mask: Tensor) -> Tensor:
-    return (states * mask.unsqueeze(2)).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+    total = (states.float() * mask.unsqueeze(2)).sum(dim=1)  # fp32, also under --fp16
+    return total / mask.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 @recipe("mean-l1")

@@ -116,9 +116,9 @@ def new_folder(folder: Path) -> Iterator[Path]:
     shutil.rmtree(earlier, ignore_errors=True)
 
 
-def remove_drafts(folder: Path) -> None:
-    """Those that killed processes left in it. No other process may be writing there."""
-    for draft in folder.glob(".*.partial"):
+def remove_drafts(folder: Path, pattern: str) -> None:
+    """Those that killed processes left, of the files in `pattern`. None may be in the making."""
+    for draft in folder.glob(f".{pattern}.*.partial"):
         if draft.is_dir():
             shutil.rmtree(draft)
         else:

@@ -1,14 +1,9 @@
 """Two processes on the CPU, over gloo."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from fairseq_cls.recipes.commands import _free_port
-from fairseq_cls.recipes.worker import rank_flags
 from support import (
     LANGS,
     PLUGIN,
@@ -17,9 +12,11 @@ from support import (
     checkpoint,
     cli,
     distil,
+    executable,
     logged,
     updates_of,
     write_jsonl,
+    write_lines,
 )
 
 RECIPES = ("ncls", "sinkhorn", "ncls-ms", "gen-attn", "pivot")
@@ -85,22 +82,13 @@ def test_validation_rouge_counts_every_row_once(tmp_path):
     assert float(logged(log, "valid")[-1]["valid_rouge1"]) == pytest.approx(100 * 3 / 7, abs=0.005)
 
 
-def test_a5_two_real_executables_find_the_plugin_and_resume(data, teacher, tmp_path):
+def test_a5_the_workers_that_fairseq_spawns_find_the_plugin_and_resume(data, teacher, tmp_path):
+    """It spawns one for each GPU, so it is told that there are two."""
     distil(data, tmp_path, teacher, "--batch-size", 8).ok()
-    command = [Path(sys.executable).with_name("fairseq-train"), data, *PLUGIN, "--teacher", teacher]
-    command += ["--criterion", "sinkhorn_kd", "--batch-size", 8, "--max-update", 4]
-    command += ["--save-dir", tmp_path, "--distributed-world-size", 2]
-    port, workers = _free_port(), []
-    for rank in (0, 1):
-        own = [*map(str, command), *rank_flags(rank, rank, "127.0.0.1", port)]
-        workers.append(
-            subprocess.Popen(own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        )
-    try:
-        said = [worker.communicate(timeout=300)[0] for worker in workers]
-    finally:
-        for worker in workers:
-            worker.kill()
-    assert [worker.returncode for worker in workers] == [0, 0], said
-    assert "@ 2 updates)" in said[0]
+    two = write_lines(tmp_path / "two.py", ["import torch", "torch.cuda.device_count = lambda: 2"])
+    flags = ("--criterion", "sinkhorn_kd", "--teacher", teacher, "--batch-size", 8, "--plugin", two)
+    flags += ("--save-dir", tmp_path, "--max-update", 4, "--distributed-world-size", 2)
+    said = executable("fairseq-train", data, *PLUGIN, *flags, "--num-workers", 0).ok().out
+    assert "training on 2 devices" in said
+    assert "@ 2 updates)" in said
     assert updates_of(tmp_path / "checkpoint_last.pt") == 4

@@ -1,5 +1,6 @@
 """Where a trained model runs, and batches that fit there."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -20,6 +21,13 @@ def choose_device(name: str | None = None) -> torch.device:
     if name not in known:
         raise UserError(f"The device {name} is not here. Choose from {', '.join(known)}.")
     return torch.device(name)
+
+
+def release_memory() -> None:
+    """Of the GPU, for another process. torch keeps what earlier models have used."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def within_memory(

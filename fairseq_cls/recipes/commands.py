@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from fairseq_cls import stopping
 from fairseq_cls.errors import UserError, disk_full
@@ -33,6 +33,27 @@ _KILLED = (
 class _Child(NamedTuple):
     pid: int
     status: Callable[[], int | None]
+
+
+class _Output:
+    """What a command has added to its log so far."""
+
+    def __init__(self, log: TextIO, on_line: Callable[[str], None]) -> None:
+        log.seek(0, os.SEEK_END)
+        self._log, self._on_line, self._unfinished = log, on_line, ""
+        self.error = self.last_line = ""
+        self.updating = self.stopped = False
+
+    def read_on(self) -> None:
+        *lines, self._unfinished = (self._unfinished + self._log.read()).split("\n")
+        for line in filter(str.strip, lines):
+            if line.startswith("error: ") and not self.error:  # other processes fail after it
+                self.error = line.removeprefix("error: ")
+            if not (self.last_line and line.startswith(("srun:", "slurmstepd"))):
+                self.last_line = line
+            self.updating |= "Start iterating over samples" in line
+            self.stopped |= f"| {stopping.SAVED}" in line
+            self._on_line(line)
 
 
 def command_line(command: str, arguments: Sequence[object]) -> list[str]:
@@ -56,38 +77,37 @@ def run_fairseq(
     with log.open("a", encoding="utf-8") as stream:
         stream.write(f"$ {shlex.join(argv)}\n")
     start = _srun if processes > 1 and os.environ.get("SLURM_NTASKS") == str(processes) else _fork
-    advice, last, unfinished, updating = "", "", "", False
     with log.open(encoding="utf-8", errors="replace") as output, stopping.deferred():
-        output.seek(0, os.SEEK_END)
+        said = _Output(output, on_line)
         with start(argv, folder, log.resolve(), processes) as children:
-            while True:
-                statuses = [child.status() for child in children]
-                *lines, unfinished = (unfinished + output.read()).split("\n")
-                for line in filter(str.strip, lines):
-                    last = last if line.startswith(("srun:", "slurmstepd")) else line
-                    advice = advice or (line.removeprefix("error: ") * line.startswith("error: "))
-                    updating |= "Start iterating over samples" in line
-                    on_line(line)
-                if None not in statuses or any(statuses) or (stopping.received and not updating):
-                    break
-                for child in children if stopping.received else []:
-                    with suppress(ProcessLookupError):
-                        os.kill(child.pid, signal.SIGUSR1)
-                time.sleep(1 if stopping.received else 0.05)
-    if status := next(filter(None, statuses), 0):
-        if stopping.SAVED in last:  # the signal went to the command alone
-            raise stopping.Stopped
-        raise UserError(
-            f"{argv[0]} failed: {advice or _cause(status, last, folder)}\nIts log is {log}"
-        )
+            status = _wait(children, said)
+    if said.stopped:  # the signal went to the command alone
+        raise stopping.Stopped
+    if status:
+        raise UserError(f"{argv[0]} failed: {_cause(status, said, folder)}\nIts log is {log}")
 
 
-def _cause(status: int, last_line: str, folder: Path) -> str:
+def _wait(children: Sequence[_Child], said: _Output) -> int:
+    """Until all have ended or one has failed, whose status is returned."""
+    while True:
+        statuses = [child.status() for child in children]
+        said.read_on()
+        if None not in statuses or any(statuses) or (stopping.received and not said.updating):
+            return next(filter(None, statuses), 0)
+        for child in children if stopping.received else []:
+            with suppress(ProcessLookupError):
+                os.kill(child.pid, signal.SIGUSR1)
+        time.sleep(1 if stopping.received else 0.05)
+
+
+def _cause(status: int, said: _Output, folder: Path) -> str:
+    if said.error:
+        return said.error
     if shutil.disk_usage(folder).free < 2**16:  # then the log could not say so
         return str(disk_full(folder))
     if status in (-signal.SIGKILL, 128 + signal.SIGKILL):
         return _KILLED
-    return f"it was killed by signal {-status}" if status < 0 else last_line or "see srun's message"
+    return f"it was killed by signal {-status}" if status < 0 else said.last_line
 
 
 @contextmanager

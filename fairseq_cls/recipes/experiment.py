@@ -1,15 +1,12 @@
 """The steps that all recipes share: vocabularies, the user's models, training and decoding."""
 
-import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.corpus.table import Row
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.export import export_model
@@ -19,40 +16,18 @@ from fairseq_cls.models.search import parse_decoding
 from fairseq_cls.models.teacher_student import architecture_settings
 from fairseq_cls.recipes import training
 from fairseq_cls.recipes.commands import command_line
-from fairseq_cls.recipes.overrides import OFF, ON, Overrides, take_count, with_changes
+from fairseq_cls.recipes.overrides import Overrides, take_count, with_changes
 from fairseq_cls.recipes.preparation import Limits
 from fairseq_cls.recipes.presets import Schedule
 from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Awaited, Plan, copy_result, fingerprint, fingerprint_files
+from fairseq_cls.recipes.system import System
+from fairseq_cls.recipes.training_flags import training_flags
 from fairseq_cls.tasks.command_line import is_from_plugin, training_flag_error
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
-logger = logging.getLogger(__name__)
-
 _TOKENIZER = "sentencepiece.model"
 _PLUGIN = "plugin.py"
-
-
-@dataclass(frozen=True)
-class System:
-    """A model that a recipe has planned, and what to judge it on."""
-
-    model: Path
-    document_column: str
-    summary_column: str
-    splits: Splits
-    """Its training rows and, unless no row can validate it, its validation rows."""
-
-    def rows(self, split: str) -> Sequence[Row]:
-        """Once the model exists, with all their text."""
-        return self.splits[split]
-
-    def details(self) -> dict[str, Any]:
-        """Once the model exists, what else its results should say."""
-        return {}
-
-    def publish_extras(self, folder: Path) -> None:
-        """Write what else the user should find beside the model."""
 
 
 class Experiment:
@@ -116,30 +91,27 @@ class Experiment:
     ) -> Path:
         """Returns the model folder. --set reaches the step by its `name` and by its `group`."""
         changes, settings = self.overrides.for_step("all", group, name), self.settings
-        incidental = {f: changes.pop(f) for f in training.NO_EFFECT_ON_WEIGHTS if f in changes}
-        if settings.precision:
-            changes.setdefault(settings.precision, ON)
-        updates, schedule_flags = self._schedule(group, schedule, len(splits["train"]), changes)
-        files = {f: Path(v).resolve() for f, v in changes.items() if "/" in v and Path(v).exists()}
-        changes |= {flag: str(path) for flag, path in files.items()}
-        arguments = with_changes([from_step(data), *flags, *schedule_flags], changes)
-        if (changes or incidental or settings.plugin) and (
-            fault := training_flag_error(with_changes(arguments, incidental))
-        ):
+        batch_size, own = settings.preset.batch_size, [from_step(data), *flags]
+        if batch_size and group == "translator":
+            batch_size *= 2  # sentences are shorter than documents
+        chosen = training_flags(own, schedule, len(splits["train"]), batch_size, settings, changes)
+        words = with_changes(chosen.decisive, chosen.incidental)
+        if (changes or settings.plugin) and (fault := training_flag_error(words)):
             raise UserError(
                 f"fairseq-train refuses the flags of {name}: {fault}. Correct them, or give a "
                 "flag of one criterion to its recipe alone, as in --set sinkhorn.kd-scale=summary."
             )
-        if settings.plugin and is_from_plugin(arguments):
-            arguments += ["--plugin", str(from_step(self._plugin_step) / _PLUGIN)]
-        command = training.whole_command(arguments, incidental)
+        if settings.plugin and is_from_plugin(words):
+            plugin = from_step(self._plugin_step) / _PLUGIN
+            chosen = replace(chosen, decisive=[*chosen.decisive, "--plugin", str(plugin)])
+        files = {flag: fingerprint_files(path) for flag, path in chosen.files.items()}
         trained = self.plan.add(
             name,
-            f"Train {name}: {updates:,} updates",
-            {"fairseq-train": arguments, **{f: fingerprint_files(p) for f, p in files.items()}},
-            lambda folder: training.train(folder, name, command, updates),
+            f"Train {name}: {chosen.updates:,} updates",
+            {"fairseq-train": chosen.decisive, **files},
+            lambda folder: training.train(folder, name, chosen),
             resumes=True,
-            commands=[command_line("train", command)],
+            commands=[command_line("train", chosen.complete())],
         )
         return self.plan.add(
             f"{name}-model",
@@ -176,25 +148,6 @@ class Experiment:
             lambda folder: export_model(path, folder),
             early=True,
         )
-
-    def _schedule(
-        self, group: str, schedule: Schedule, rows: int, changes: dict[str, str]
-    ) -> tuple[int, list[object]]:
-        """The number of updates, and its flags. It takes what it uses out of `changes`."""
-        settings, batch_size = self.settings, self.settings.preset.batch_size
-        if batch_size and group == "translator":
-            batch_size *= 2  # sentences are shorter than documents
-        batch_size = take_count(changes, "batch-size", batch_size)
-        processes = take_count(changes, training.WORLD_SIZE, settings.processes) or 1
-        if processes > 1:
-            changes[training.WORLD_SIZE] = str(processes)
-        batches = processes * (take_count(dict(changes), "update-freq", 1) or 1)
-        updates = training.count_updates(schedule, rows, batch_size and batches * batch_size)
-        updates = take_count(changes, "max-update", updates) or updates
-        updates = min(updates, settings.max_update or updates)
-        if changes.get("lr-scheduler", "polynomial_decay") != "polynomial_decay":
-            changes.setdefault("total-num-update", OFF)
-        return updates, training.schedule_flags(schedule, updates, batch_size, settings.seed)
 
     @cached_property
     def _backbone_step(self) -> Path:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairseq_cls.corpus.table import Row, Table, further_references, read_table
+from fairseq_cls.recipes.system import System
 from fairseq_cls.scoring.corpus import warn_if_perl
 from fairseq_cls.scoring.scorer import Scorer
 
@@ -21,8 +22,11 @@ class Judging:
     headers: Mapping[str, str]
     _tables: dict[tuple[str, str, str], Table] = field(default_factory=dict)
 
-    def test_rows(self, split: str, document: str, summary: str) -> Sequence[Row]:
-        """All of them, so that output line i is row i's."""
+    def rows(self, system: System, split: str) -> Sequence[Row]:
+        """All of a test set's, so that output line i is row i's."""
+        if split == "valid":
+            return system.rows(split)
+        document, summary = system.document_column, system.summary_column
         if (key := (split, document, summary)) not in self._tables:
             sought = {column: self.headers.get(column, column) for column in (document, summary)}
             sought |= zip(

@@ -8,8 +8,9 @@ from typing import Any
 from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.corpus.table import Row
 from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
-from fairseq_cls.recipes.experiment import Experiment, System
+from fairseq_cls.recipes.experiment import Experiment
 from fairseq_cls.recipes.steps import copy_result
+from fairseq_cls.recipes.system import System
 from fairseq_cls.recipes.translators import PlannedTranslator
 
 

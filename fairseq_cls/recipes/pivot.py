@@ -9,10 +9,10 @@ from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.experiment import System
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.pipelines import judged_on
 from fairseq_cls.recipes.steps import fingerprint_rows
+from fairseq_cls.recipes.system import System
 from fairseq_cls.recipes.translators import LONGEST_SENTENCE, sentence_vocabulary
 from fairseq_cls.recipes.zero_shot import ZeroShot
 

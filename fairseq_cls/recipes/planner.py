@@ -3,12 +3,13 @@
 from functools import cached_property
 
 from fairseq_cls.recipes import pipelines, translators
-from fairseq_cls.recipes.experiment import Experiment, System
+from fairseq_cls.recipes.experiment import Experiment
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.pivot import plan_pivot
 from fairseq_cls.recipes.pseudo_summaries import plan_imitator
 from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.recipes.supervised import Supervised
+from fairseq_cls.recipes.system import System
 from fairseq_cls.recipes.translators import PlannedTranslator
 from fairseq_cls.recipes.zero_shot import ZeroShot
 

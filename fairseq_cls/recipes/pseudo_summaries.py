@@ -11,10 +11,10 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.inference.summarizer import Summarizer
 from fairseq_cls.recipes import preparation
 from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
-from fairseq_cls.recipes.experiment import System
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
 from fairseq_cls.recipes.pipelines import judged_on
 from fairseq_cls.recipes.steps import fingerprint_rows
+from fairseq_cls.recipes.system import System
 from fairseq_cls.recipes.zero_shot import ZeroShot
 
 logger = logging.getLogger(__name__)

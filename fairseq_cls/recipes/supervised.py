@@ -14,9 +14,10 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.experiment import Experiment, System, from_step
+from fairseq_cls.recipes.experiment import Experiment, from_step
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
+from fairseq_cls.recipes.system import System
 from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.vocabulary import SEPARATOR
 

@@ -1,80 +1,33 @@
-"""One fairseq-train command: its schedule, and its progress as read from its log."""
+"""Running one fairseq-train command, with its progress as read from its log."""
 
-import importlib.util
 import json
 import logging
-import math
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.commands import USER_DIR, run_fairseq
-from fairseq_cls.recipes.overrides import with_changes
-from fairseq_cls.recipes.presets import Schedule
-from fairseq_cls.tasks.summarization import TASK_NAME
+from fairseq_cls.models.device import release_memory
+from fairseq_cls.recipes.commands import run_fairseq
+from fairseq_cls.recipes.training_flags import TrainingFlags
 
 logger = logging.getLogger(__name__)
 
-_FEWEST_UPDATES = 300  # a few rows need many passes
-_VALIDATIONS = 6
-_NEVER = 10**9
-WORLD_SIZE = "distributed-world-size"
-NO_EFFECT_ON_WEIGHTS = (
-    *("log-interval", "log-format", "tensorboard-logdir", "wandb-project", "num-workers"),
-    *("save-interval-minutes", "keep-interval-updates"),
-)
 
-
-def count_updates(schedule: Schedule, rows: int, batch_size: int | None) -> int:
-    """`batch_size` is the rows of a whole update."""
-    if not (schedule.epochs and batch_size):
-        return schedule.updates
-    by_epochs = max(schedule.epochs * math.ceil(rows / batch_size), _FEWEST_UPDATES)
-    return min(by_epochs, schedule.updates)
-
-
-def schedule_flags(
-    schedule: Schedule, updates: int, batch_size: int | None, seed: int
-) -> list[object]:
-    """Warm up, decay linearly to the last update, and keep the checkpoint of the best ROUGE-1."""
-    interval = max(math.ceil(updates / _VALIDATIONS), 100)
-    return [
-        *("--task", TASK_NAME, "--seed", seed, "--max-update", updates),
-        *(("--batch-size", batch_size) if batch_size else ()),
-        *("--lr", schedule.lr, "--lr-scheduler", "polynomial_decay"),
-        *("--warmup-updates", updates // 15, "--total-num-update", updates),
-        *("--dropout", schedule.dropout, "--label-smoothing", 0.1, "--weight-decay", 0.01),
-        *("--best-checkpoint-metric", "rouge1", "--save-dir", ".", "--no-epoch-checkpoints"),
-        *("--save-interval-updates", interval, "--validate-interval-updates", interval),
-        *("--save-interval", _NEVER, "--validate-interval", _NEVER, "--keep-interval-updates", 1),
-        *("--log-format", "json", "--log-interval", 20, "--num-workers", 0),
-    ]
-
-
-def whole_command(arguments: Sequence[str], incidental: Mapping[str, str]) -> list[str]:
-    """With the flags that a step's name does not depend on."""
-    ours = {"user-dir": str(USER_DIR)}
-    if f"--{WORLD_SIZE}" not in arguments:
-        ours[WORLD_SIZE] = "1"  # fairseq would take every GPU, and so change the batch
-    if importlib.util.find_spec("tensorboard"):
-        ours["tensorboard-logdir"] = "tensorboard"
-    return with_changes(arguments, {**ours, **incidental})
-
-
-def train(folder: Path, name: str, arguments: Sequence[str], updates: int) -> None:
+def train(folder: Path, name: str, flags: TrainingFlags) -> None:
     """Train in `folder`, carrying on from any checkpoint that an earlier attempt left there."""
+    updates = flags.updates
+    release_memory()
     with tqdm(total=updates, desc="training", unit="update", leave=False, disable=None) as bar:
         try:
             run_fairseq(
                 "train",
-                arguments,
+                flags.complete(),
                 folder=folder,
                 log=folder / "train.log",
-                processes=int(arguments[arguments.index(f"--{WORLD_SIZE}") + 1]),
+                processes=flags.processes,
                 on_line=lambda line: _show_progress(line, bar, updates),
             )
         except UserError as error:

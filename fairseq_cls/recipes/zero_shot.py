@@ -16,12 +16,13 @@ from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.pipeline import TRANSLATOR
 from fairseq_cls.recipes import preparation, translators
 from fairseq_cls.recipes.aligned_data import AlignedData
-from fairseq_cls.recipes.experiment import Experiment, System, from_step
+from fairseq_cls.recipes.experiment import Experiment, from_step
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
 from fairseq_cls.recipes.overrides import take_count
 from fairseq_cls.recipes.pseudo_sources import PseudoSources
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
+from fairseq_cls.recipes.system import System
 from fairseq_cls.storage import new_folder
 from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.vocabulary import Vocabulary
