@@ -61,7 +61,8 @@ def fill_the_disk(state, stream):
 
 def sabotage(folder, line):
     """The flag of a plugin that makes fairseq-train fail at one moment."""
-    return "--plugin", write_lines(folder / "sabotage.py", [SABOTAGE, line])
+    elsewhere = f"if os.getpid() != {os.getpid()}: {line}"  # planning loads it in this process
+    return "--plugin", write_lines(folder / "sabotage.py", [SABOTAGE, elsewhere])
 
 
 def in_update(number, act):
