@@ -80,7 +80,9 @@ def command_seconds(headlines: Sequence[str]) -> float:
 def main() -> None:
     os.environ["RAYON_NUM_THREADS"] = "1"
     briefs, generator = demo_records(PAIRS), random.Random(0)
-    documents = read_lines(Path(sys.argv[1])) if sys.argv[1:] else [b["doc_en"] for b in briefs]
+    documents = (
+        list(read_lines(Path(sys.argv[1]))) if sys.argv[1:] else [b["doc_en"] for b in briefs]
+    )
     references = [text for text in documents if len(split_sentences(text)) > 1][:PAIRS]
     words = [word for text in references for word in text.split() if word.isalpha()]
     summaries = [rewrite(text, words, generator) for text in references]

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from fairseq_cls.errors import UserError
 
@@ -74,15 +75,43 @@ def is_vacant(folder: Path) -> bool:
 
 
 def write_text(path: Path, text: str) -> None:
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        path.write_text(text, encoding="utf-8", newline="\n")  # such as /dev/stdout
+    with _replacing(path) as stream:
+        stream.write(text.encode())
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[IO[bytes]]:
+    """For long work. Until the block succeeds its file has no name, so a kill leaves nothing."""
+    if _is_device(path):
+        with path.open("wb") as device:
+            yield device
         return
-    draft = _draft_of(path)
+    with tempfile.TemporaryFile(dir=path.resolve().parent) as nameless:
+        # Writers may close their stream.
+        with open(nameless.fileno(), "wb", closefd=False) as stream:
+            yield stream
+        nameless.seek(0)
+        with _replacing(path) as whole:
+            shutil.copyfileobj(nameless, whole)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    draft = path if _is_device(path) else _draft_of(path.resolve())
     try:
-        draft.write_text(text, encoding="utf-8", newline="\n")
-        draft.replace(path)
+        with draft.open("wb") as stream:
+            yield stream
+        if draft != path:
+            draft.replace(path.resolve())
     finally:
-        draft.unlink(missing_ok=True)
+        if draft != path:
+            draft.unlink(missing_ok=True)
+
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/stdout, which can also be a link to the file that a shell has open."""
+    is_link_of_system = path.is_symlink() and path.absolute().parts[1] in ("dev", "proc")
+    return is_link_of_system or (path.exists() and not path.is_file())
 
 
 def check_output_file(output: Path, flag: str, inputs: Iterable[Path]) -> None:

@@ -43,13 +43,13 @@ class Outcome(NamedTuple):
 
 def cli(*arguments, program=main):
     """fairseq-cls, in this process."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             code = program([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code
-    return Outcome(code, out.getvalue(), err.getvalue())
+    return Outcome(code, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def executable(name, *arguments, stdin=b"", **options):

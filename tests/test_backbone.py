@@ -207,5 +207,5 @@ def test_what_cannot_work_is_refused_before_training(
         "--backbone"
     )
     monkeypatch.setitem(sys.modules, "transformers", None)
-    run("--backbone", bert).refused(".[pretrained]")
+    run("--backbone", bert).refused("pip install", "transformers")
     assert not (tmp_path / "run").exists()

@@ -1,28 +1,14 @@
-import gzip
-import json
 import logging
-import random
-import unicodedata
+import re
 
 import pytest
 
 from fairseq_cls import UserError
 from fairseq_cls.corpus.demo import demo_records
+from fairseq_cls.corpus.rows import Row, Rows
 from fairseq_cls.corpus.splits import Corpus
-from fairseq_cls.corpus.table import read_column, read_table
-from fairseq_cls.text.lines import decode_lines
-from support import cli, without, write_jsonl, write_lines
-
-HEADERS = {"doc_zh": "doc_zh", "summary_en": "summary_en"}
-ROWS = [
-    {"doc_zh": "桥通了，真的吗？", "summary_en": "Café opens"},
-    {"doc_zh": "二", "summary_en": "007"},
-]
-CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
-
-
-def cells(path, headers=HEADERS):
-    return [row.cells for row in read_table(path, headers).rows]
+from fairseq_cls.text.language import other_language
+from support import cli, without, write_jsonl
 
 
 def corpus(tmp_path, train, **others):
@@ -35,112 +21,50 @@ def lines(rows):
     return [row.line for row in rows]
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
-        CLEAN.replace("\n", "\r\n").encode(),
-        CLEAN.rstrip().encode(),
-        CLEAN.replace("\n", "\n \n").encode(),
-        CLEAN.replace("doc_zh", " Doc_ZH ").encode(),
-        CLEAN.replace("Café opens", "Café\\r\\n opens ").encode(),
-        unicodedata.normalize("NFD", CLEAN).encode(),
-        b"".join(line.encode("utf-8-sig") for line in CLEAN.splitlines(keepends=True)),
-        "\n".join(map(json.dumps, ROWS)).encode(),
-    ],
-)
-def test_json_lines_as_people_save_them(tmp_path, saved):
-    (tmp_path / "a.jsonl").write_bytes(saved)
-    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(saved))
-    assert cells(tmp_path / "a.jsonl") == cells(tmp_path / "a.jsonl.gz") == ROWS
+def test_rows_come_back_from_the_disk_in_any_order():
+    written = [Row(n + 1, {"a": f"{n}\0\n桥" * 3000, "b": "x" * (n % 2)}) for n in range(600)]
+    rows = Rows.of(["a", "b"], written)
+    assert list(rows) == written
+    assert [rows[n] for n in (599, 0, -2)] == [written[599], written[0], written[598]]
+    assert list(rows.having("a", "b")[3:5]) == [written[7], written[9]]
+    assert list(rows.without(rows.having("b"))) == list(rows.lacking("b")) == written[::2]
+    assert list(rows[:2].with_column("b", "yz").texts("b")) == ["y", "z"]
 
 
-def test_numbers_stay_text_and_null_or_nan_is_empty(tmp_path):
-    rows = ['{"doc_zh": 1.50, "summary_en": null}', '{"doc_zh": "NA", "summary_en": NaN}']
-    found = cells(write_lines(tmp_path / "a.jsonl", rows))
-    assert found == [{"doc_zh": "1.50", "summary_en": ""}, {"doc_zh": "NA", "summary_en": ""}]
+def test_empty_cells_repeats_and_leaks_are_counted(tmp_path, records, caplog):
+    train = [*records[:6], records[1], records[1], *without(records[6:9], "summary_zh")]
+    read = corpus(tmp_path, train, valid=records[20:22], test=[records[30], records[4]])
+    with caplog.at_level(logging.INFO, "fairseq_cls"):
+        read.log_counts()
+    train_log, valid_log, test_log = re.split("valid: 2 rows|test: 2 rows", caplog.text)
+    assert "empty cells: 3 in summary_zh" in train_log
+    assert "repeat an earlier doc_zh: 2 (at line 7, 8)" in train_log
+    assert "also occurs in training, which flatters scores: 1 (at line 2)" in test_log
+    assert "also occurs" not in train_log + valid_log
+    assert "seems to be" not in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("third_line", "cause"),
-    [
-        (b'{"doc_zh": "a"', "not a JSON object"),
-        (b'["a", "b"]', "not a JSON object"),
-        (b"[" * 100_000, "nested too deeply"),
-        (b'{"doc_zh": ["a"]}', "doc_zh is not text"),
-        (b'{"doc_zh": "a", "DOC_ZH": "b"}', "given 2 times"),
-        (b'{"doc_zh": "\\ud83d"}', "half a character"),
-        ('{"doc_zh": "港口"}'.encode("gb18030"), "not UTF-8"),
-        ('{"doc_zh": "a"}'.encode("utf-16-le"), "not UTF-8"),
-    ],
-    ids=range(8),
-)
-def test_a_bad_line_is_named(tmp_path, third_line, cause):
-    (tmp_path / "a.jsonl").write_bytes(CLEAN.encode() + third_line)
-    with pytest.raises(UserError, match=f"a.jsonl, line 3: .*{cause}"):
-        cells(tmp_path / "a.jsonl")
+def test_swapped_columns_are_noticed(tmp_path, records, caplog):
+    swapped = [{**r, "summary_en": r["summary_zh"], "summary_zh": r["summary_en"]} for r in records]
+    corpus(tmp_path, swapped).log_counts()
+    assert "summary_en seems to be in zh, not en" in caplog.text
+    assert "summary_zh seems to be in en, not zh" in caplog.text
+    assert "doc_zh seems" not in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "cause"),
+    ("texts", "lang", "found"),
     [
-        ("a.jsonl", b"", "is empty"),
-        ("a.jsonl", CLEAN.replace("\n", "\r").encode(), "carriage returns"),
-        ("a.jsonl.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "not a whole gzip"),
-        ("a.csv", b"doc_zh,summary_en\n", "Convert it to JSON Lines"),
+        (["Le pont est ouvert depuis lundi."], "en", "fr"),
+        (["Le pont est ouvert depuis lundi."], "fr-CA", None),
+        (["東京で新しい橋が開通しました。"], "zh", "ja"),
+        (["使用 Azure PowerShell", "北京新大桥开放"], "zh_Hans", None),
+        (["007", "NA", "", "2024-01-01"], "zh", None),
+        (["The bridge is open."], "src", None),
     ],
-    ids=range(4),
 )
-def test_a_bad_file_is_named(tmp_path, name, content, cause):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(UserError, match=f"{name}.*{cause}"):
-        cells(tmp_path / name)
-
-
-def test_line_aligned_files_by_prefix_folder_or_other_names(tmp_path):
-    (tmp_path / "split").mkdir()
-    for column, other in {"doc_zh": "src", "summary_en": "tgt"}.items():
-        for name in (f"train.{column}", f"split/{column}.txt", f"old.{other}"):
-            write_lines(tmp_path / name, (row[column] for row in ROWS))
-    assert cells(tmp_path / "train") == cells(tmp_path / "split") == ROWS
-    assert cells(tmp_path / "old", {"doc_zh": "src", "summary_en": "tgt"}) == ROWS
-
-
-def test_d2_only_a_line_feed_ends_an_example(tmp_path):
-    write_lines(tmp_path / "train.doc_zh", ["一", "甲\r乙\x85丙\u2028丁", "三"])
-    write_lines(tmp_path / "train.summary_en", ["one", "two", "three"])
-    found = [tuple(row.values()) for row in cells(tmp_path / "train")]
-    assert found == [("一", "one"), ("甲 乙 丙 丁", "two"), ("三", "three")]
-
-
-def test_a_column_keeps_blank_lines(tmp_path):
-    path = write_lines(tmp_path / "a.jsonl", ['{"doc_zh": "一"}', "", "{}", '{"doc_zh": "四"}'])
-    assert read_column(path, None, default="doc_zh") == ["一", "", "", "四"]
-
-
-def test_any_utf8_text_reads_back_the_same():
-    generator = random.Random(0)
-    alphabet = "ab +-/=~{}\\\t\x1b\x7f\x85é桥ع😀\u2028\ue000"
-    for _ in range(300):
-        written = [
-            "".join(generator.choices(alphabet, k=generator.randrange(30))) for _ in range(3)
-        ]
-        assert decode_lines(("\n".join(written) + "\n").encode(), "text") == written
-
-
-def test_damaged_bytes_give_rows_or_a_clear_error(tmp_path):
-    generator, path, refused = random.Random(0), tmp_path / "a.jsonl", 0
-    for _ in range(300):
-        damaged = bytearray(CLEAN.encode())
-        damaged[generator.randrange(len(damaged))] = generator.randrange(256)
-        path.write_bytes(damaged)
-        try:
-            assert len(cells(path)) == 2
-        except UserError as error:
-            refused += 1
-            assert "a.jsonl, line" in str(error)
-    assert refused > 100
+def test_only_a_clear_other_language_is_named(texts, lang, found):
+    assert other_language(texts, lang) == found
 
 
 def test_every_incomplete_row_is_counted(tmp_path, records, caplog):
@@ -199,7 +123,7 @@ def test_the_demo_is_seeded_varied_and_labelled():
 
 
 def test_the_demo_never_overwrites_other_data(tmp_path):
-    own = write_jsonl(tmp_path / "test.jsonl", ROWS)
+    own = write_jsonl(tmp_path / "test.jsonl", [{"doc_zh": "mine"}])
     cli("demo", "--out", tmp_path).refused("test.jsonl")
     assert list(tmp_path.iterdir()) == [own]
-    assert cells(own) == ROWS
+    assert "mine" in own.read_text()

@@ -5,7 +5,8 @@ import pytest
 
 from fairseq_cls.data.dataset import load_streams
 from fairseq_cls.data.folder import DataFolder
-from support import LANGS, cli, distil, snapshot, without, write_jsonl, write_lines
+from spreadsheets import save
+from support import LANGS, cli, distil, fairseq, snapshot, without, write_jsonl, write_lines
 
 
 def prepare(tmp_path, rows, *flags):
@@ -37,6 +38,31 @@ def test_each_role_holds_its_column_row_for_row(data, records):
     assert all(record["doc_zh"].startswith(text[:20]) for record, text in pairs)
 
 
+def test_the_binary_data_is_that_of_fairseq_preprocess(tmp_path, data, records):
+    names = ("doc_zh", "summary_en")
+    for name in names:
+        split = DataFolder.open(data).sides[name].vocabulary.split
+        write_lines(
+            tmp_path / f"test.{name}", (" ".join(split(r[name])[:63]) for r in records[82:])
+        )
+    flags = ("-s", names[0], "-t", names[1], "--testpref", tmp_path / "test", "--destdir", tmp_path)
+    source, target = (data / f"dict.{name}.txt" for name in names)
+    fairseq("preprocess", *flags, "--srcdict", source, "--tgtdict", target).ok()
+    made = list(tmp_path.glob("test.*-*"))
+    assert len(made) == 4
+    assert all(path.read_bytes() == (data / path.name).read_bytes() for path in made)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_spreadsheet_gives_the_same_data_folder(tmp_path, files, data, records, suffix):
+    path = save(tmp_path / f"a{suffix}", [[*records[0]], *([*r.values()] for r in records[:75])])
+    flags = ("--train", path, "--valid", files.valid, "--test", files.test, "--vocab-size", 800)
+    cli("prepare", *LANGS, *flags, "--out", tmp_path / "data").ok()
+    made, expected = snapshot(tmp_path / "data"), snapshot(data)
+    assert {path.name for path in expected if made[path] != expected[path]} == {"train_lines.txt"}
+    assert (tmp_path / "data/train_lines.txt").read_text().split()[0] == "2"  # as Excel counts
+
+
 def test_rows_without_a_target_summary_train_the_teacher_only(tmp_path, records, files):
     rows = [*records[:12], *without(records[12:30], "summary_en")]
     outcome = prepare(tmp_path, rows, "--valid", files.valid, "--triples", 5).ok()
@@ -64,6 +90,7 @@ def test_d5_long_documents_are_cut_and_counted(tmp_path, records, stock):
     flags = ("--valid", write_jsonl(tmp_path / "valid.jsonl", [row(1)]), "--max-source-length", 64)
     outcome = prepare(tmp_path, map(row, (63, 64, 500)), "--teacher", stock.checkpoint, *flags).ok()
     assert "train doc_zh: 2 of 3 rows are truncated to 64 pieces" in outcome.err
+    assert "median length 64 pieces, 95th percentile 500, longest 500; unknown: 0 of" in outcome.err
     assert [len(text.split()) for text in stored(tmp_path / "data")["document"]] == [63, 63, 63]
     counts = json.loads((tmp_path / "data/manifest.json").read_text())["counts"]
     assert counts["train"]["doc_zh"]["truncated"] == 2

@@ -83,7 +83,7 @@ def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatc
     refused(tmp_path / "no such/folder", "en", "zh", "cannot be loaded")
     monkeypatch.delitem(sys.modules, "fairseq_cls.translation.pretrained")
     monkeypatch.setitem(sys.modules, "transformers", None)
-    refused(nllb, "en", "zh", r"\.\[pretrained\]")
+    refused(nllb, "en", "zh", "pip install .*transformers")
 
 
 @pytest.fixture(scope="module")

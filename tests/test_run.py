@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fairseq_cls.corpus.table import Row
+from fairseq_cls.corpus.rows import Row
 from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.results import score_split
 from fairseq_cls.scoring.scorer import Scorer

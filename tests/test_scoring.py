@@ -142,7 +142,7 @@ def test_wordpiece_problems_name_their_fix(tmp_path, monkeypatch):
     )
     refused(["--vocabulary", tmp_path / "absent.txt"], "absent.txt")
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    refused(["--vocabulary", "name"], 'pip install ".[wordpiece]"')
+    refused(["--vocabulary", "name"], "pip install 'tokenizers")
 
 
 @pytest.mark.parametrize(

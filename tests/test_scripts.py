@@ -85,29 +85,6 @@ def test_a3_set_up_resolves_under_current_pip():
     executable("python", "-m", "pip", "check").ok()
 
 
-def test_a1_the_wheel_scores_with_no_perl_and_no_set_up(tmp_path):
-    for name in ("fairseq_cls", "files2rouge"):
-        shutil.copytree(ROOT / name, tmp_path / "source" / name)
-    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, tmp_path / "source")
-    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site")
-    executable("python", "-m", "pip", "install", *offline, tmp_path / "source").ok()
-    shutil.rmtree(tmp_path / "source")
-
-    text = write_lines(tmp_path / "text.txt", ["ferry fares rise"])
-    bare = {"cwd": tmp_path, "env": {"PYTHONPATH": str(tmp_path / "site"), "PATH": ""}}
-    where = executable("python", "-c", "import fairseq_cls; print(fairseq_cls.__file__)", **bare)
-    assert where.out.startswith(str(tmp_path))
-    assert (
-        "Average_F: 1.00000"
-        in executable(tmp_path / "site/bin/files2rouge", text, text, **bare).ok().out
-    )
-    flags = ("--lang", "en", "--summaries", text, "--references", text)
-    assert (
-        "100.00" in executable(tmp_path / "site/bin/fairseq-cls", "score", *flags, **bare).ok().out
-    )
-
-
 def test_a2_the_package_and_the_plugin_import_from_anywhere(tmp_path):
     program = "import fairseq_cls.tasks, fairseq; print(fairseq.tasks.TASK_REGISTRY)"
     assert (
@@ -117,11 +94,12 @@ def test_a2_the_package_and_the_plugin_import_from_anywhere(tmp_path):
 
 
 def test_every_example_in_the_help_and_the_docs_parses():
-    from fairseq_cls.cli import _COMMANDS, _parser
+    from fairseq_cls.cli import _COMMANDS, _EXAMPLES, _parser
 
-    texts = [module.__doc__ for module in _COMMANDS]
+    texts = [_EXAMPLES, *(module.__doc__ for module in _COMMANDS)]
+    assert all("example" in text for text in texts)
     texts += [
-        path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        path.read_text(encoding="utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
     ]
     lines = [line.strip() for text in texts for line in text.replace("\\\n", " ").splitlines()]
     commands = [

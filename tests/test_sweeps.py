@@ -79,10 +79,9 @@ def test_a_dry_run_prints_the_commands_that_then_run(files, parallel, tmp_path):
     ran = {
         str(log.parent): [line for line in log.read_text().splitlines() if line.startswith("$ ")]
         for log in (tmp_path / "a b").glob("steps/*/*.log")
-        if log.name != "preprocess.log"
     }
     assert ran == expected
-    assert len(ran) == 14
+    assert len(ran) == 7
 
     (step,) = (tmp_path / "a b").glob("steps/tltran-??????????")
     (again := step.with_name("again")).mkdir()

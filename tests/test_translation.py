@@ -91,6 +91,6 @@ def test_work_resumes_after_its_last_whole_chunk(tmp_path, monkeypatch):
         return list(map(str, items))
 
     for _ in range(2):
-        chunks.write_in_chunks(path, range(8), work, "working")
+        chunks.write_in_chunks(path, range(8), 8, work, "working")
     assert asked == [[3, 4, 5], [6, 7]]
     assert list(chunks.read_chunks(path)) == list("01234567")

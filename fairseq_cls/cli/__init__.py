@@ -15,6 +15,7 @@ from fairseq_cls.cli import (
     distance,
     export,
     prepare,
+    preview,
     ratings,
     relay,
     run,
@@ -26,12 +27,20 @@ from fairseq_cls.cli import (
 from fairseq_cls.cli.reporting import execute_reporting_errors
 from fairseq_cls.version import __version__
 
+_EXAMPLES = """examples:
+  fairseq-cls preview news.xlsx --limit 3
+  fairseq-cls run sinkhorn --source-lang zh --target-lang en --train news.xlsx --out runs/news
+  fairseq-cls summarize runs/news/sinkhorn/model today.xlsx --output summaries.xlsx
+
+Each command's --help has more.
+"""
 _COMMANDS = (
+    preview,
     run,
+    summarize,
     prepare,
     backtranslate,
     export,
-    summarize,
     score,
     compare,
     sheets,
@@ -54,6 +63,8 @@ def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="fairseq-cls",
         description="Summarize documents in another language.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.cli.reading_arguments import add_reading_arguments
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
 
@@ -35,8 +36,7 @@ def add_seed(parser: ArgumentParser, text: str) -> None:
 def add_corpus_arguments(parser: ArgumentParser, columns: str, *, test: bool = True) -> None:
     add = parser.add_argument_group(
         "corpus",
-        "A FILE is JSON Lines, or the prefix of line-aligned text files such as FILE.doc_zh.\n"
-        f"Either may be gzipped. Its columns are {columns}.",
+        f"A FILE is a table. Its columns are {columns}.",
     ).add_argument
     add("--source-lang", type=language, required=True, metavar="SRC", help="of the documents")
     add("--target-lang", type=language, required=True, metavar="TGT", help="of the summaries")
@@ -54,6 +54,7 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, test: bool = T
         metavar="COLUMN=HEADER",
         help="read a column from another header, as in doc_zh=body; may be repeated",
     )
+    add_reading_arguments(parser)
 
 
 def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:

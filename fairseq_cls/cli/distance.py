@@ -12,19 +12,21 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.cli.scoring_arguments import add_systems, named_systems
-from fairseq_cls.corpus.table import read_column
 from fairseq_cls.errors import UserError
 from fairseq_cls.report.tables import STYLES, render_table
+from fairseq_cls.tables.columns import Column
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--teacher", type=Path, required=True, metavar="MODEL", help="the monolingual model")
     add_systems(parser, "MODEL", "each system's model folder or checkpoint")
-    add("--documents", type=Path, required=True, metavar="FILE", help="plain text or JSON Lines")
-    add("--column", metavar="NAME", help="of the documents in JSON Lines (default: doc_SRC)")
+    add("--documents", type=Path, required=True, metavar="FILE", help="plain text or a table")
+    add("--column", metavar="NAME", help="of the documents in a table (default: doc_SRC)")
     add("--format", choices=[*STYLES, "json"], default="text")
+    add_reading_arguments(parser)
 
 
 def execute(args: Namespace) -> None:
@@ -32,7 +34,7 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.models.checkpoint import read_model
 
     lang = read_model(args.teacher).text_sides()[0].lang
-    lines = read_column(args.documents, args.column, default=f"doc_{lang}")
+    lines = Column(args.documents, reading_from(args), args.column, default=f"doc_{lang}")
     if not (documents := list(filter(str.strip, lines))):
         raise UserError(f"{args.documents} holds no text. Give one document a line.")
     result = state_distances(args.teacher, named_systems(args), documents)

@@ -18,6 +18,7 @@ from fairseq_cls.cli.arguments import (
     chosen_backbone,
     corpus_files,
 )
+from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
@@ -47,7 +48,8 @@ def execute(args: Namespace) -> None:
     pretrained = chosen_backbone(args, args.teacher or args.sentencepiece_model)
     if args.vocab_size and (given := args.teacher or args.sentencepiece_model or pretrained):
         raise UserError(f"The vocabulary is that of {given}. Leave out --vocab-size.")
-    corpus = Corpus(args.source_lang, args.target_lang, corpus_files(args), dict(args.column))
+    languages, headers = (args.source_lang, args.target_lang), dict(args.column)
+    corpus = Corpus(*languages, corpus_files(args), headers, reading_from(args))
     student = corpus.splits(corpus.target_summary, keep=args.triples, seed=args.seed)
     has_teacher_rows = corpus.has(corpus.source_summary)
     teacher = corpus.splits(corpus.source_summary) if has_teacher_rows else None

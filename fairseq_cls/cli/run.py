@@ -45,6 +45,7 @@ from pathlib import Path
 from fairseq_cls import stopping
 from fairseq_cls.cli.arguments import add_corpus_arguments
 from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, submission_from
+from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
 from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
 from fairseq_cls.errors import UserError, check_range
@@ -150,7 +151,7 @@ def _judging(args: Namespace) -> Judging:
         if split not in ("valid", *tests):
             raise UserError(f"--protocol {name}= names no test set. Add --test {name}=FILE.")
         protocols[split] = protocol
-    return Judging(tests, protocols, dict(args.column))
+    return Judging(tests, protocols, dict(args.column), reading_from(args))
 
 
 def _test_set(text: str) -> tuple[str, Path]:

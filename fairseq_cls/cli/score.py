@@ -1,6 +1,6 @@
 """Score summaries against references with ROUGE-1, 2, 3 and L.
 
-Line i of each file belongs to example i. A .jsonl file gives its column summary_LANG.
+Line i of each file belongs to example i. A table gives its column summary_LANG.
 
 examples:
   fairseq-cls score --lang en --summaries summaries.txt --references references.txt
@@ -12,12 +12,13 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.scoring_arguments import add_scoring_arguments, read_examples, scorer_from
-from fairseq_cls.corpus.table import read_column
 from fairseq_cls.errors import UserError
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.scoring.corpus import CorpusScore, score_corpus
 from fairseq_cls.scoring.scorer import as_json, label
+from fairseq_cls.tables.columns import Column
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ def execute(args: Namespace) -> None:
     if args.per_line and (args.bleu or args.chrf):
         raise UserError("BLEU and chrF score a whole corpus. Leave out --per-line.")
     scorer = scorer_from(args)
-    file = (args.summaries, read_column(args.summaries, None, default=f"summary_{args.lang}"))
+    column = Column(args.summaries, reading_from(args), None, default=f"summary_{args.lang}")
+    file = (args.summaries, list(column))
     references, (summaries,) = read_examples(args, scorer, [file])
     result = score_corpus(scorer, summaries, references, bleu=args.bleu, chrf=args.chrf)
     if result.empty:

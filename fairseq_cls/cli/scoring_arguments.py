@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cls.cli.arguments import language
-from fairseq_cls.corpus.table import read_column, read_further_references
+from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring.corpus import warn_if_perl
 from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
+from fairseq_cls.tables.columns import Column
 from fairseq_cls.text.lines import aligned
 
 File = tuple[Path, Sequence[str]]
@@ -26,7 +27,7 @@ def add_scoring_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="one file for each reference of an example",
     )
-    add("--column", metavar="NAME", help="of the references in JSON Lines (default: summary_LANG)")
+    add("--column", metavar="NAME", help="of the references in a table (default: summary_LANG)")
     add = parser.add_argument_group("settings").add_argument
     add("--protocol", choices=PROTOCOLS, help="the settings of a published evaluation")
     add(
@@ -41,6 +42,7 @@ def add_scoring_arguments(parser: ArgumentParser) -> None:
     add(
         "--best-reference", action="store_true", help="keep the best recall; do not pool references"
     )
+    add_reading_arguments(parser)
 
 
 def add_systems(
@@ -59,7 +61,7 @@ def add_systems(
 
 def add_documents(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--documents", type=Path, metavar="FILE", help=text)
-    parser.add_argument("--document-column", metavar="NAME", help="of --documents in JSON Lines")
+    parser.add_argument("--document-column", metavar="NAME", help="of --documents in a table")
 
 
 def scorer_from(args: Namespace) -> Scorer:
@@ -76,7 +78,7 @@ def named_systems(args: Namespace) -> dict[str, Path]:
 
 def read_systems(args: Namespace, default_column: str | None) -> dict[str, File]:
     return {
-        name: (path, read_column(path, None, default=default_column))
+        name: (path, list(Column(path, reading_from(args), None, default=default_column)))
         for name, path in named_systems(args).items()
     }
 
@@ -85,24 +87,23 @@ def read_documents(args: Namespace) -> list[File]:
     """One file, or none if --documents was not given."""
     if not args.documents:
         return []
-    lines = read_column(
-        args.documents, args.document_column, default=None, flag="--document-column"
-    )
-    return [(args.documents, lines)]
+    header, flag = args.document_column, "--document-column"
+    column = Column(args.documents, reading_from(args), header, default=None, flag=flag)
+    return [(args.documents, list(column))]
 
 
 def read_examples(
     args: Namespace, scorer: Scorer, summaries: Sequence[File], others: Sequence[File] = ()
 ) -> tuple[list[list[str]], list[tuple[str, ...]]]:
     """Each line's references, and the lines of each of `summaries` and `others`, all aligned."""
-    default = f"summary_{args.lang}"
-    wanted = [(path, read_column(path, args.column, default=default)) for path in args.references]
-    wanted += [
-        (path, texts)
+    default, reading = f"summary_{args.lang}", reading_from(args)
+    files = [
+        (path, Column(path, reading, args.column, default=default, references=True).columns())
         for path in args.references
-        for texts in read_further_references(path, args.column, default=default)
     ]
-    lines = aligned([*summaries, *others, *wanted])
+    wanted = [(path, columns[0]) for path, columns in files]
+    wanted += [(path, texts) for path, columns in files for texts in columns[1:]]
+    lines = list(aligned([*summaries, *others, *wanted]))
     if not lines:
         raise UserError(f"{summaries[0][0]} is empty. Give one summary a line.")
     references = [[text for text in line[-len(wanted) :] if text.strip()] for line in lines]

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from fairseq_cls.cli import scoring_arguments as shared
 from fairseq_cls.cli.arguments import add_seed, whole_number
+from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.storage import is_vacant, new_folder
 from fairseq_cls.text.lines import aligned
@@ -30,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("task", choices=("best-worst", "questions"))
     shared.add_systems(parser)
-    add("--column", metavar="NAME", help="of a system's summaries in JSON Lines")
+    add("--column", metavar="NAME", help="of a system's summaries in a table")
     add("--out", type=Path, required=True, metavar="STUDY", help="a new folder")
     shared.add_documents(parser, "best-worst: the documents to show")
     add("--samples", type=whole_number(1), metavar="N", help=f"of those (default: {_SAMPLES})")
@@ -38,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--questions",
         type=Path,
         metavar="FILE",
-        help='questions: JSON Lines such as {"line": 3, "question": "Where?", "answer": "Rome"}',
+        help="questions: a table with the columns line, question and answer",
     )
     add(
         "--raters",
@@ -47,6 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default: 3 for best-worst, and 2 for each system for questions",
     )
     add_seed(parser, "of the sample and the order")
+    add_reading_arguments(parser)
 
 
 def execute(args: Namespace) -> None:
@@ -64,7 +66,7 @@ def execute(args: Namespace) -> None:
         raise UserError(f"{args.out} exists, and may hold ratings. Choose another --out.")
 
     files = shared.read_systems(args, args.column)
-    lines = aligned([*files.values(), *shared.read_documents(args)])
+    lines = list(aligned([*files.values(), *shared.read_documents(args)]))
     systems = {name: [line[index] for line in lines] for index, name in enumerate(files)}
     if prefers:
         documents, samples = [line[-1] for line in lines], args.samples or _SAMPLES
@@ -72,7 +74,7 @@ def execute(args: Namespace) -> None:
             documents, systems, raters=args.raters or 3, samples=samples, seed=args.seed
         )
     else:
-        questions = study.read_questions(args.questions, len(lines))
+        questions = study.read_questions(args.questions, len(lines), reading_from(args))
         raters = args.raters or 2 * len(systems)
         sheets = study.question_sheets(questions, systems, raters=raters, seed=args.seed)
     with new_folder(args.out) as draft:

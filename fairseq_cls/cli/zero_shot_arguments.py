@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cls.cli.arguments import corpus_files, whole_number
+from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.settings import Translating
@@ -36,7 +37,7 @@ def add_translation_arguments(parser: ArgumentParser) -> None:
         "--translations",
         type=Path,
         metavar="FILE",
-        help="your own into SRC, one for each row of --train: lines of text, or JSON Lines with "
+        help="your own into SRC, one for each row of --train: lines of text, or a table with "
         "doc_SRC. The translator then only aligns them",
     )
 
@@ -65,7 +66,14 @@ def add_relay_arguments(parser: ArgumentParser) -> None:
 
 def inputs_from(args: Namespace) -> Inputs:
     languages, headers = (args.source_lang, args.target_lang), dict(args.column)
-    return Inputs(*languages, corpus_files(args), headers, args.parallel, args.translations)
+    return Inputs(
+        *languages,
+        corpus_files(args),
+        headers,
+        reading_from(args),
+        args.parallel,
+        args.translations,
+    )
 
 
 def translating_from(args: Namespace) -> Translating:

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairseq_cls.corpus.splits import Splits, check_columns, hold_out, log_unusual_rows
-from fairseq_cls.corpus.table import Row, read_tables
+from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.corpus.splits import Splits, check_columns, hold_out
+from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
+from fairseq_cls.tables.options import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +23,7 @@ class MonolingualCorpus:
         target_lang: str,
         files: Mapping[str, Sequence[Path]],
         headers: Mapping[str, str],
+        reading: Reading,
     ) -> None:
         """The arguments are those of `Corpus`."""
         check_columns(source_lang, target_lang, headers)
@@ -29,12 +33,11 @@ class MonolingualCorpus:
         self.headers, self.tables = headers, {}
         for split, paths in files.items():
             columns = (self.document, self.summary, *([self.source] if split != "train" else []))
-            self.tables[split] = read_tables(paths, {c: headers.get(c, c) for c in columns})
+            self.tables[split] = read_table(paths, {c: headers.get(c, c) for c in columns}, reading)
 
         self.tables["train"].require(self.document, self.summary)
         self._train = self.tables["train"].having(self.document, self.summary)
-        self._valid: list[Row] = []
-        self.source_valid: list[Row] = []
+        self._valid = self.source_valid = self._train[:0]
         if valid := self.tables.get("valid"):
             self._valid = valid.having(self.document, self.summary)
             self.source_valid = valid.having(self.source, self.summary)
@@ -53,8 +56,8 @@ class MonolingualCorpus:
     def validates_on_back_translations(self) -> bool:
         return not self.source_valid
 
-    def training_text(self) -> list[list[str]]:
-        return [[row.cells[name] for row in self._train] for name in (self.document, self.summary)]
+    def training_text(self) -> list[Sequence[str]]:
+        return [self._train.texts(name) for name in (self.document, self.summary)]
 
     def teacher_splits(self) -> Splits:
         test = {"test": self.tables["test"].rows} if "test" in self.tables else {}
@@ -66,19 +69,22 @@ class MonolingualCorpus:
 
     def log_counts(self) -> None:
         for split, table in self.tables.items():
-            logger.info("%s: %s rows in %s", split, f"{len(table.rows):,}", table.path)
-            if split != "test":
-                log_unusual_rows(table, self._fault)
+            incomplete = {} if split == "test" else self._incomplete(table.rows)
+            log_table(split, table, incomplete, None if split == "train" else self._train)
         if self.holds_out:
             logger.info("Training rows held out for validation: %s", f"{len(self._valid):,}")
 
-    def _fault(self, row: Row) -> str | None:
-        unused = "which zero-shot recipes do not use"
-        if not row.has(self.summary):
-            return f"no {self.summary}, {unused}"
-        if not row.has(self.document):
-            use = "which validate students only" if row.cells.get(self.source) else unused
-            return f"no {self.document}, {use}"
-        if self.source_valid and row.cells.get(self.source) == "":
-            return f"no {self.source}, which validate the teacher only"
-        return None
+    def _incomplete(self, rows: Rows) -> dict[str, Rows]:
+        source, document, summary = self.source, self.document, self.summary
+        unused, written = "which zero-shot recipes do not use", rows.having(summary)
+        found = {
+            f"no {summary}, {unused}": rows.lacking(summary),
+            f"no {document}, {unused}": (bare := written.lacking(document)),
+        }
+        if source in rows.columns:
+            found[f"no {document}, {unused}"] = bare.lacking(source)
+            found[f"no {document}, which validate students only"] = bare.having(source)
+            if self.source_valid:
+                for_teacher = written.having(document).lacking(source)
+                found[f"no {source}, which validate the teacher only"] = for_teacher
+        return found

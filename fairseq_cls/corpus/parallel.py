@@ -1,25 +1,29 @@
 """Text in two languages: pairs that train a translator, and the user's own translations."""
 
-import logging
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
-from fairseq_cls.corpus.splits import Splits, hold_out, log_unusual_rows
-from fairseq_cls.corpus.table import read_column, read_table
-from fairseq_cls.errors import UserError
-from fairseq_cls.text.vocabulary import normalize
+import numpy as np
 
-logger = logging.getLogger(__name__)
+from fairseq_cls.corpus.checks import log_table, repeats
+from fairseq_cls.corpus.monolingual import MonolingualCorpus
+from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.corpus.splits import Splits, hold_out
+from fairseq_cls.corpus.table import read_table
+from fairseq_cls.errors import UserError
+from fairseq_cls.tables.columns import Column
+from fairseq_cls.tables.options import Reading
+from fairseq_cls.text.vocabulary import normalize
 
 
 class ParallelText:
     """A table with one column for each language code, to translate `original` into `wanted`."""
 
-    def __init__(self, path: Path, original: str, wanted: str, headers: Mapping[str, str]) -> None:
-        self._languages = original, wanted
-        self._table = read_table(path, {lang: headers.get(lang, lang) for lang in self._languages})
+    def __init__(
+        self, path: Path, original: str, wanted: str, headers: Mapping[str, str], reading: Reading
+    ) -> None:
+        sought = {lang: headers.get(lang, lang) for lang in (original, wanted)}
+        self._table = read_table([path], sought, reading)
         self._table.require(original, wanted)
         train = self._table.having(original, wanted)
         if len(train) < 3:
@@ -27,29 +31,36 @@ class ParallelText:
         held_out = {}
         for split in ("test", "valid"):
             # A sentence that is also trained on would flatter BLEU.
-            seen = Counter(row.cells[original] for row in train)
-            unique = [row for row in train if seen[row.cells[original]] == 1]
-            train, held_out[split] = hold_out(train, unique or train)
+            repeated = np.isin(train.hashes(original), repeats(train, original).hashes(original))
+            train, held_out[split] = hold_out(train, train.select(~repeated) or train)
         self.splits: Splits = {"train": train, **held_out}
 
     def log_counts(self) -> None:
-        logger.info("parallel: %s rows in %s", f"{len(self._table.rows):,}", self._table.path)
-        note = "only one language, which are not used"
-        log_unusual_rows(self._table, lambda row: None if row.has(*self._languages) else note)
+        rows = self._table.rows
+        unpaired = rows.without(rows.having(*rows.columns))
+        log_table("parallel", self._table, {"only one language, which are not used": unpaired})
 
 
-def read_translations(path: Path, corpus: MonolingualCorpus) -> dict[int, str]:
-    """By the line of the training file that each translates."""
-    table, header = corpus.tables["train"], corpus.headers.get(corpus.source, corpus.source)
-    texts = read_column(path, None, default=header, flag=f"--column {corpus.source}=")
-    lines = [row.line for row in table.rows]
-    if len(texts) != len(lines):  # then it may have the training file's blank lines too
-        lines = list(range(1, lines[-1] + 1))
-    if len(texts) < len(lines) or any(text.strip() for text in texts[len(lines) :]):
-        raise UserError(
-            f"{path} has {len(texts)} lines, and {table.path} has {len(table.rows)} rows. "
-            "Give one translation for each row, and leave a line blank where there is none."
-        )
-    if not any(text.strip() for text in texts):
-        raise UserError(f"{path} holds no text. Give one translation for each training row.")
-    return dict(zip(lines, map(normalize, texts), strict=False))
+class Translations:
+    """The user's own, one for each row of the training file."""
+
+    def __init__(self, path: Path, corpus: MonolingualCorpus, reading: Reading) -> None:
+        table, column = corpus.tables["train"], corpus.source
+        header, flag = corpus.headers.get(column, column), f"--column {column}="
+        texts = Column(path, reading, None, default=header, flag=flag)
+        self._rows = Rows.store([column], enumerate([normalize(text)] for text in texts))
+        self._lines = table.rows.lines
+        # A file of lines may have the training file's blank lines too.
+        if len(self._rows) != len(self._lines) and table.unit == "line":
+            self._lines = np.arange(1, self._lines[-1] + 1)
+        if len(self._rows) < len(self._lines) or self._rows[len(self._lines) :].having(column):
+            raise UserError(
+                f"{path} has {len(self._rows)} lines, and {table.path} has {len(table.rows)} rows. "
+                "Give one translation for each row, and leave a line blank where there is none."
+            )
+        if not self._rows.having(column):
+            raise UserError(f"{path} holds no text. Give one translation for each training row.")
+
+    def of(self, rows: Rows) -> Sequence[str]:
+        chosen = self._rows.select(np.searchsorted(self._lines, rows.lines))
+        return chosen.texts(*chosen.columns)

@@ -2,19 +2,25 @@
 
 import logging
 import random
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from array import array
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-from fairseq_cls.corpus.table import Row, Table, read_tables
+import numpy as np
+
+from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
+from fairseq_cls.tables.options import AS_FOUND, Reading
 
 logger = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.05
 _MOST_HELD_OUT = 1000
 
-Splits = Mapping[str, Sequence[Row]]
+Splits = Mapping[str, Rows]
 
 
 class Corpus:
@@ -26,6 +32,7 @@ class Corpus:
         target_lang: str,
         files: Mapping[str, Sequence[Path]],
         headers: Mapping[str, str],
+        reading: Reading = AS_FOUND,
     ) -> None:
         """`files` maps "train", and optionally "valid" and "test"; `headers` renames columns."""
         check_columns(source_lang, target_lang, headers)
@@ -35,30 +42,32 @@ class Corpus:
         self.target_summary = f"summary_{target_lang}"
         self.columns = (self.document, self.source_summary, self.target_summary)
         sought = {column: headers.get(column, column) for column in self.columns}
-        self.tables = {split: read_tables(paths, sought) for split, paths in files.items()}
+        self.tables = {split: read_table(paths, sought, reading) for split, paths in files.items()}
         for table in self.tables.values():
             table.require(self.document)
 
         self._train = self.tables["train"].having(self.document)
-        self._valid = self.tables["valid"].having(self.document) if "valid" in files else []
-        if "valid" not in files:
+        if "valid" in files:
+            self._valid = self.tables["valid"].having(self.document)
+        else:
+            self._valid = self._train[:0]
             self._hold_out(self.target_summary)
         self._hold_out(self.source_summary)
 
     def has(self, summary: str) -> bool:
-        return any(row.has(summary) for row in self._train)
+        return bool(self._train.having(summary))
 
-    def training_text(self) -> list[list[str]]:
+    def training_text(self) -> list[Sequence[str]]:
         """Each column's text. It ignores subsets, so that one teacher serves them all."""
-        return [[row.cells[name] for row in self._train if row.has(name)] for name in self.columns]
+        return [self._train.having(name).texts(name) for name in self.columns]
 
-    def validation_rows(self, summary: str) -> list[Row]:
-        return [row for row in self._valid if row.has(summary)]
+    def validation_rows(self, summary: str) -> Rows:
+        return self._valid.having(summary)
 
     def splits(self, summary: str, *, keep: int | None = None, seed: int = 1) -> Splits:
         """The rows for a model that writes the column `summary`, with `keep` training rows."""
         self.tables["train"].require(self.document, summary)
-        train = [row for row in self._train if row.has(summary)]
+        train = self._train.having(summary)
         valid = self.validation_rows(summary)
         if not valid and "valid" in self.tables:
             self.tables["valid"].require(self.document, summary)
@@ -72,7 +81,7 @@ class Corpus:
                 f"--triples is {keep}, but {self.tables['train'].path} has only {len(train)} "
                 f"training rows with {summary}. Lower it, or leave it out."
             )
-        splits: dict[str, Sequence[Row]] = {
+        splits = {
             "train": train if keep is None else seeded_subset(train, keep, seed),
             "valid": valid,
         }
@@ -83,32 +92,32 @@ class Corpus:
     def log_counts(self) -> None:
         """Say what every training and validation row is used for."""
         for split, table in self.tables.items():
-            logger.info("%s: %s rows in %s", split, f"{len(table.rows):,}", table.path)
-            if split != "test":
-                log_unusual_rows(table, partial(self._fault, split))
+            incomplete = {} if split == "test" else self._incomplete(split)
+            log_table(split, table, incomplete, None if split == "train" else self._train)
         if held_out := len(self.tables["train"].having(self.document)) - len(self._train):
             logger.info("Training rows held out for validation: %s", f"{held_out:,}")
 
-    def _fault(self, split: str, row: Row) -> str | None:
-        verb = "train" if split == "train" else "validate"
-        if not row.has(self.document):
-            return f"no {self.document}, which are not used by supervised recipes"
-        if not row.has(self.source_summary) and not row.has(self.target_summary):
-            return "no summary, which are not used"
-        if not row.has(self.target_summary):
-            return f"no {self.target_summary}, which {verb} the teacher only"
-        if not row.has(self.source_summary):
-            return f"no {self.source_summary}, which {verb} students without the teacher"
-        return None
+    def _incomplete(self, split: str) -> dict[str, Rows]:
+        verb, rows = "train" if split == "train" else "validate", self.tables[split].rows
+        document, source, target = self.columns
+        read = rows.having(document)
+        for_teacher, for_students = read.having(source), read.having(target)
+        return {
+            f"no {document}, which are not used by supervised recipes": rows.lacking(document),
+            "no summary, which are not used": read.lacking(source).lacking(target),
+            f"no {target}, which {verb} the teacher only": for_teacher.lacking(target),
+            f"no {source}, which {verb} students without the teacher": for_students.lacking(source),
+        }
 
     def _hold_out(self, summary: str) -> None:
-        candidates = [row for row in self._train if row.has(summary)]
-        if any(row.has(summary) for row in self._valid) or len(candidates) < 2:
+        candidates = self._train.having(summary)
+        if self._valid.having(summary) or len(candidates) < 2:
             return
         self._train, chosen = hold_out(self._train, candidates)
-        # Rows held out for the teacher alone must not enlarge the students' validation set.
-        hidden = {self.target_summary: ""} if summary == self.source_summary else {}
-        self._valid += [Row(row.line, {**row.cells, **hidden}) for row in chosen]
+        if summary == self.source_summary:
+            # Rows held out for the teacher alone must not enlarge the students' validation set.
+            chosen = chosen.with_column(self.target_summary, [""] * len(chosen))
+        self._valid = Rows.of(self.columns, chain(self._valid, chosen))
 
 
 def check_columns(source_lang: str, target_lang: str, headers: Mapping[str, str]) -> None:
@@ -125,29 +134,15 @@ def check_columns(source_lang: str, target_lang: str, headers: Mapping[str, str]
         )
 
 
-def log_unusual_rows(table: Table, describe: Callable[[Row], str | None]) -> None:
-    notes: dict[str, list[int]] = {}
-    for row in table.rows:
-        if note := describe(row):
-            notes.setdefault(note, []).append(row.line)
-    for note, lines in notes.items():
-        logger.info("  rows with %s: %s (at line %s)", note, f"{len(lines):,}", first_lines(lines))
-
-
-def first_lines(lines: Sequence[int]) -> str:
-    return ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-
-
-def hold_out(rows: Sequence[Row], candidates: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+def hold_out(rows: Rows, candidates: Rows) -> tuple[Rows, Rows]:
     """The rows that are left, and a small share of `candidates`, which is the same in every run."""
     count = min(max(1, round(len(candidates) * _HELD_OUT_SHARE)), _MOST_HELD_OUT)
     chosen = seeded_subset(candidates, count, seed=0)
-    lines = {row.line for row in chosen}
-    return [row for row in rows if row.line not in lines], chosen
+    return rows.without(chosen), chosen
 
 
-def seeded_subset(rows: Sequence[Row], count: int, seed: int) -> list[Row]:
+def seeded_subset(rows: Rows, count: int, seed: int) -> Rows:
     """`count` rows in their own order. With one seed, a subset lies within every larger one."""
-    order = list(range(len(rows)))
+    order = array("q", range(len(rows)))
     random.Random(seed).shuffle(order)
-    return [rows[index] for index in sorted(order[:count])]
+    return rows.select(np.sort(order[:count]))

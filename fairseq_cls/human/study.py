@@ -12,6 +12,7 @@ from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
 from fairseq_cls.human.workbook import ITEM, write_sheet
 from fairseq_cls.storage import FolderFormat
+from fairseq_cls.tables.options import Reading
 
 STUDY = FolderFormat("fairseq-cls rating study", version=1, file="key.json")
 SHEETS = "sheets"
@@ -99,16 +100,17 @@ def question_sheets(
     return sheets
 
 
-def read_questions(path: Path, lines: int) -> dict[int, list[Question]]:
+def read_questions(path: Path, lines: int, reading: Reading) -> dict[int, list[Question]]:
     """By the line of the summaries that they are about, from 1 to `lines`."""
     questions: dict[int, list[Question]] = {}
     columns = ("line", "question", "answer")
-    for row in read_table(path, {column: column for column in columns}).rows:
+    table = read_table([path], {column: column for column in columns}, reading)
+    for row in table.rows:
         line, text, answer = (row.cells[column] for column in columns)
         if not (text and answer and line.isdecimal() and 1 <= int(line) <= lines):
             raise UserError(
-                f'{path}, line {row.line}: give a "question", its "answer", and the "line" of the '
-                f"summaries that it is about, from 1 to {lines}."
+                f'{path}, {table.unit} {row.line}: give a "question", its "answer", and the '
+                f'"line" of the summaries that it is about, from 1 to {lines}.'
             )
         answers = [each.strip() for each in answer.split("|") if each.strip()]
         questions.setdefault(int(line), []).append(Question(text, answers))

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm import tqdm
 
 from fairseq_cls.data.dataset import network_input
@@ -17,11 +17,15 @@ from fairseq_cls.models.folder import read_model_folder
 from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
 from fairseq_cls.models.search import BeamSearch
 from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.text.language import other_language
+from fairseq_cls.text.lines import batched
 from fairseq_cls.text.vocabulary import normalize
 from fairseq_cls.translation.documents import translate_documents
 from fairseq_cls.translation.opening import open_translator
 
 logger = logging.getLogger(__name__)
+
+_BATCHES_IN_CHUNK = 32
 
 
 class Summarizer:
@@ -74,42 +78,59 @@ class Summarizer:
 
         Settings left at None are those of the model folder.
         """
+        given = {"beam": beam, "min_length": min_length, "max_length": max_length}
         documents = _checked(documents)
+        summaries = self.stream(documents, given, max_source_length, batch_size)
+        return list(counted(summaries, len(documents)) if progress else summaries)
+
+    def stream(
+        self,
+        documents: Iterable[str],
+        search: Mapping[str, Any],
+        max_source_length: int | None,
+        batch_size: int,
+    ) -> Iterator[str]:
+        """Internal: `summarize` for any number of documents, of which it holds one chunk."""
         check_range("The batch size", batch_size, 1)
-        given: dict[str, Any] = {"beam": beam, "min_length": min_length, "max_length": max_length}
-        decoding = replace(self._decoding, **{k: v for k, v in given.items() if v is not None})
-        search = BeamSearch(self._network, self._target, decoding)
-        encoded = self._encode(documents, max_source_length)
-        summaries = [""] * len(encoded)
+        limit = self._source.max_length if max_source_length is None else max_source_length
+        check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
+        decoding = replace(self._decoding, **{k: v for k, v in search.items() if v is not None})
+        beam_search = BeamSearch(self._network, self._target, decoding)
+        counts, found = Counter[str](), None
+        for chunk in batched(documents, _BATCHES_IN_CHUNK * batch_size):
+            if not found and (found := other_language(chunk, self.source_lang)):
+                message = "The documents seem to be in %s, and this model reads %s."
+                logger.warning(message, found, self.source_lang)
+            counts["documents"] += len(chunk)
+            yield from self._summaries(chunk, beam_search, limit, batch_size, counts)
+        if counts["cut"]:
+            message = "%d of %d documents are truncated to %d pieces."
+            logger.warning(message, counts["cut"], counts["documents"], limit)
+        if counts["empty"] or counts["runaway"]:
+            message = "Sentences with an empty translation: %d; a runaway one: %d."
+            logger.warning(message, counts["empty"], counts["runaway"])
+
+    def _summaries(
+        self,
+        chunk: list[str],
+        search: BeamSearch,
+        limit: int,
+        batch_size: int,
+        counts: Counter[str],
+    ) -> list[str]:
+        encoded, summaries = [], [""] * len(chunk)
+        for pieces in map(self._source.vocabulary.split, chunk):
+            counts["cut"] += len(pieces) >= limit
+            encoded.append(self._source.ids(pieces, limit))
         # Batches of like lengths waste least on padding.
         order = [row for row, ids in enumerate(encoded) if len(ids) > 1]
         order.sort(key=lambda row: len(encoded[row]))
-        hidden = None if progress else True
-        with tqdm(
-            total=len(order), desc="summarizing", unit="doc", leave=False, disable=hidden
-        ) as bar:
-            for start in range(0, len(order), batch_size):
-                rows = order[start : start + batch_size]
-                batch = [encoded[row] for row in rows]
-                written = within_memory(lambda part: search(network_input(part)), batch)
-                for row, summary in zip(rows, written, strict=True):
-                    summaries[row] = summary
-                bar.update(len(rows))
+        for rows in batched(order, batch_size):
+            batch = [encoded[row] for row in rows]
+            written = within_memory(lambda part: search(network_input(part)), batch)
+            for row, summary in zip(rows, written, strict=True):
+                summaries[row] = summary
         return summaries
-
-    def _encode(self, documents: Iterable[str], limit: int | None) -> list[torch.Tensor]:
-        limit = self._source.max_length if limit is None else limit
-        check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
-        encoded, cut = [], 0
-        for document in documents:
-            pieces = self._source.vocabulary.split(document)
-            cut += len(pieces) >= limit
-            encoded.append(self._source.ids(pieces, limit))
-        if cut:
-            logger.warning(
-                "%d of %d documents are truncated to %d pieces.", cut, len(encoded), limit
-            )
-        return encoded
 
 
 class _PipelineSummarizer(Summarizer):
@@ -133,18 +154,30 @@ class _PipelineSummarizer(Summarizer):
     def target_lang(self) -> str:
         return self._pipeline.target_lang
 
-    def summarize(self, documents: Iterable[str], **options: Any) -> list[str]:
+    def _summaries(
+        self,
+        chunk: list[str],
+        search: BeamSearch,
+        limit: int,
+        batch_size: int,
+        counts: Counter[str],
+    ) -> list[str]:
         if self._pipeline.translates_first:
-            return super().summarize(self._translate(_checked(documents)), **options)
-        return self._translate(super().summarize(documents, **options))
+            chunk = self._translate(chunk, counts)
+        summaries = super()._summaries(chunk, search, limit, batch_size, counts)
+        return summaries if self._pipeline.translates_first else self._translate(summaries, counts)
 
-    def _translate(self, texts: list[str]) -> list[str]:
+    def _translate(self, texts: list[str], counts: Counter[str]) -> list[str]:
         beam = self._pipeline.beam
         results = translate_documents(self._translator, list(map(normalize, texts)), beam)
-        faults = [sum(getattr(each, kind) for each in results) for kind in ("empty", "runaway")]
-        if any(faults):
-            logger.warning("Sentences with an empty translation: %d; a runaway one: %d.", *faults)
+        for result in results:
+            counts.update(empty=result.empty, runaway=result.runaway)
         return [result.text for result in results]
+
+
+def counted(summaries: Iterable[str], total: int | None) -> Iterator[str]:
+    """With a progress bar, if standard error is a terminal."""
+    return iter(tqdm(summaries, "summarizing", total, leave=False, unit="doc", disable=None))
 
 
 def _checked(documents: Iterable[str]) -> list[str]:

@@ -5,18 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.extras import import_extra
 
 SAFELY: dict[str, Any] = {"trust_remote_code": False}
 
 
 def import_transformers() -> Any:
-    try:
-        import transformers
-    except ModuleNotFoundError:
-        raise UserError(
-            'Pretrained models need an extra. In the checkout, run: pip install ".[pretrained]"'
-        ) from None
-    library: Any = transformers
+    library = import_extra("transformers", "pretrained", "A pretrained model")
     library.logging.set_verbosity_error()
     library.logging.disable_progress_bar()
     return library

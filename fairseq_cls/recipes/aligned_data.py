@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_cls.corpus.monolingual import MonolingualCorpus
-from fairseq_cls.corpus.table import Row
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.data.links import ALIGNMENT, TRANSLATOR_ATTENTION, write_links
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
 from fairseq_cls.recipes.experiment import Experiment, awaited_vocabulary
-from fairseq_cls.recipes.preparation import commands, write_streams
+from fairseq_cls.recipes.preparation import write_streams
 from fairseq_cls.recipes.pseudo_sources import PseudoSources
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
 from fairseq_cls.text.vocabulary import Vocabulary
@@ -62,7 +62,6 @@ class AlignedData:
             f"Prepare the zero-shot student's data: {len(splits['train']):,} training rows",
             settings,
             lambda folder: self._write(folder, real, sides(), aligned, dense),
-            commands=commands([*self.pseudo.splits, *real], self._roles),
         )
 
     @property
@@ -82,7 +81,8 @@ class AlignedData:
             )
 
         def learn(folder: Path) -> None:
-            if not (text := [each.text for each in pseudo.results["train"] if each.text]):
+            source = self.corpus.source
+            if not (text := pseudo.rows("train").having(source).texts(source)):
                 raise UserError(
                     f"Every translation is empty. Give a translator that writes {lang}."
                 )
@@ -98,10 +98,10 @@ class AlignedData:
         translator, corpus = self.pseudo.translator.load(), self.corpus
         teacher, student = sides[corpus.document], sides[corpus.source]
         for split, rows in self.pseudo.splits.items():
-            documents = [row.cells[corpus.document] for row in rows]
             write_in_chunks(
                 folder / f"{split}.jsonl",
-                list(zip(documents, self.pseudo.results[split], strict=True)),
+                zip(rows.texts(corpus.document), self.pseudo.results(split), strict=True),
+                len(rows),
                 lambda chunk: align_documents(translator, chunk, teacher, student, dense=dense),
                 f"aligning {split}",
             )
@@ -109,7 +109,7 @@ class AlignedData:
     def _write(
         self,
         folder: Path,
-        real: Mapping[str, Sequence[Row]],
+        real: Mapping[str, Rows],
         sides: Mapping[str, Side],
         aligned: Path,
         dense: bool,

@@ -10,8 +10,7 @@ from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Plan, copy_result
 from fairseq_cls.recipes.zero_shot import ZeroShot
-from fairseq_cls.storage import FolderFormat, new_folder, write_text
-from fairseq_cls.text.lines import join_lines
+from fairseq_cls.storage import FolderFormat, new_folder
 
 _REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_translation.json")
 
@@ -39,8 +38,8 @@ def back_translate(inputs: Inputs, settings: Settings, data: Path) -> dict[str, 
                 copy_result(pseudo.translator.folder, draft / "translator")
             for split in pseudo.splits:
                 records = ({"line": row.line, **row.cells} for row in pseudo.rows(split))
-                lines = (json.dumps(record, ensure_ascii=False) for record in records)
-                write_text(draft / f"pseudo_sources.{split}.jsonl", join_lines(lines))
+                with (draft / f"pseudo_sources.{split}.jsonl").open("w", encoding="utf-8") as out:
+                    out.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in records)
             _REPORT.write(draft, report := pseudo.report())
         plan.discard()
     return report

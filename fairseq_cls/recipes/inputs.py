@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from fairseq_cls.corpus.monolingual import MonolingualCorpus
-from fairseq_cls.corpus.parallel import ParallelText, read_translations
+from fairseq_cls.corpus.parallel import ParallelText, Translations
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Corpus
-from fairseq_cls.corpus.table import Row, read_tables
+from fairseq_cls.corpus.table import read_table
+from fairseq_cls.tables.options import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +23,7 @@ class Inputs:
     files: Mapping[str, Sequence[Path]]
     """By split."""
     headers: Mapping[str, str]
+    reading: Reading
     parallel_file: Path | None = None
     translations_file: Path | None = None
     _parallel: dict[str, ParallelText] = field(default_factory=dict)
@@ -31,21 +34,25 @@ class Inputs:
 
     @cached_property
     def corpus(self) -> Corpus:
-        corpus = Corpus(self.source_lang, self.target_lang, self.files, self.headers)
+        corpus = Corpus(self.source_lang, self.target_lang, self.files, self.headers, self.reading)
         corpus.log_counts()
         return corpus
 
     @cached_property
     def monolingual(self) -> MonolingualCorpus:
-        corpus = MonolingualCorpus(self.source_lang, self.target_lang, self.files, self.headers)
+        corpus = MonolingualCorpus(
+            self.source_lang, self.target_lang, self.files, self.headers, self.reading
+        )
         corpus.log_counts()
         return corpus
 
     @cached_property
-    def source_documents(self) -> list[Row]:
+    def source_documents(self) -> Rows:
         """The training rows that have one."""
         column = f"doc_{self.source_lang}"
-        table = read_tables(self.files["train"], {column: self.headers.get(column, column)})
+        table = read_table(
+            self.files["train"], {column: self.headers.get(column, column)}, self.reading
+        )
         table.require(column)
         rows = table.having(column)
         logger.info(
@@ -54,15 +61,14 @@ class Inputs:
         return rows
 
     @cached_property
-    def translations(self) -> dict[int, str] | None:
-        """The user's own, by the line of the training file."""
+    def translations(self) -> Translations | None:
         path = self.translations_file
-        return read_translations(path, self.monolingual) if path else None
+        return Translations(path, self.monolingual, self.reading) if path else None
 
     def parallel(self, original: str, wanted: str) -> ParallelText | None:
         if self.parallel_file and original not in self._parallel:
             self._parallel[original] = ParallelText(
-                self.parallel_file, original, wanted, self.headers
+                self.parallel_file, original, wanted, self.headers, self.reading
             )
             if len(self._parallel) == 1:
                 self._parallel[original].log_counts()

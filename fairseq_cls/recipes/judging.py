@@ -1,16 +1,17 @@
 """The rows that systems are judged on, with their references and their way of scoring."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairseq_cls.corpus.table import Row, Table, further_references, read_table
+from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.recipes.system import System
 from fairseq_cls.scoring.corpus import warn_if_perl
 from fairseq_cls.scoring.scorer import Scorer
-
-logger = logging.getLogger(__name__)
+from fairseq_cls.tables.columns import further_references
+from fairseq_cls.tables.options import Reading
 
 
 @dataclass
@@ -20,24 +21,27 @@ class Judging:
     protocols: Mapping[str, str]
     """By split, "valid" included."""
     headers: Mapping[str, str]
+    reading: Reading
     _tables: dict[tuple[str, str, str], Table] = field(default_factory=dict)
 
-    def rows(self, system: System, split: str) -> Sequence[Row]:
+    def rows(self, system: System, split: str) -> Rows:
         """All of a test set's, so that output line i is row i's."""
         if split == "valid":
             return system.rows(split)
         document, summary = system.document_column, system.summary_column
         if (key := (split, document, summary)) not in self._tables:
-            sought = {column: self.headers.get(column, column) for column in (document, summary)}
+            # A zero-shot system trained on another language's documents, which can leak too.
+            train = system.splits["train"].whole
+            trained_on = [column for column in train.columns if column.startswith("doc_")]
+            sought = {c: self.headers.get(c, c) for c in (document, summary, *trained_on)}
             sought |= zip(
                 further_references(summary), further_references(sought[summary]), strict=True
             )
-            table = read_table(self.tests[split], sought)
+            table = read_table([self.tests[split]], sought, self.reading)
             table.require(document, summary)
             if not any(split == seen for seen, _, _ in self._tables):
-                logger.info("%s: %s rows in %s", split, f"{len(table.rows):,}", table.path)
-            texts = [row.cells[summary] for row in table.rows]
-            warn_if_perl(self.scorer(split, summary), {table.path: texts})
+                log_table(split, table, {}, train)
+            warn_if_perl(self.scorer(split, summary), {table.path: table.rows.texts(summary)})
             self._tables[key] = table
         return self._tables[key].rows
 

@@ -1,12 +1,11 @@
 """The step that puts a summarizer and a translator into one model folder."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.corpus.table import Row
 from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
 from fairseq_cls.recipes.experiment import Experiment
 from fairseq_cls.recipes.steps import copy_result
@@ -26,7 +25,7 @@ def chain(
     experiment: Experiment,
     summarizer: System,
     translator: PlannedTranslator,
-    valid: Sequence[Row],
+    valid: Rows,
     *,
     translates_first: bool,
 ) -> System:
@@ -47,5 +46,5 @@ def chain(
     return _Chain(model, f"doc_{source}", f"summary_{target}", splits, translator)
 
 
-def judged_on(trained: Splits, valid: Sequence[Row]) -> Splits:
+def judged_on(trained: Splits, valid: Rows) -> Splits:
     return {"train": trained["train"], **({"valid": valid} if valid else {})}

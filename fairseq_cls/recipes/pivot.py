@@ -1,10 +1,9 @@
 """The steps of a translator and a summarizer that are trained together (Cheng et al. 2017)."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fairseq_cls.corpus.table import Row
+from fairseq_cls.corpus.rows import Row, Rows
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
@@ -51,16 +50,14 @@ def plan_pivot(steps: ZeroShot, name: str, inputs: Inputs) -> System:
         "text": fingerprint_rows(splits, *columns),
     }
     title = f"Prepare the data of {name}: {len(splits['train']):,} training rows"
-    commands = preparation.commands(splits, roles)
-    data = experiment.plan.add(
-        f"{name}-data", title, settings, prepare, early=True, commands=commands
-    )
+    data = experiment.plan.add(f"{name}-data", title, settings, prepare, early=True)
     flags = ["--criterion", "pivot", *experiment.architecture]
     model = experiment.train(name, name, data, splits, experiment.settings.preset.teacher, flags)
     return System(model, corpus.source, corpus.summary, judged_on(own, corpus.source_valid))
 
 
-def _side_by_side(examples: Sequence[Row], pairs: Sequence[Row], count: int) -> list[Row]:
+def _side_by_side(examples: Rows, pairs: Rows, count: int) -> Rows:
     """A list that is too short starts again."""
     both = ((examples[n % len(examples)], pairs[n % len(pairs)]) for n in range(count))
-    return [Row(example.line, {**example.cells, **pair.cells}) for example, pair in both]
+    rows = (Row(example.line, {**example.cells, **pair.cells}) for example, pair in both)
+    return Rows.of([*examples.columns, *pairs.columns], rows)

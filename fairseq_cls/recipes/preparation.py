@@ -1,30 +1,28 @@
-"""From rows of raw text to data folders, through stock fairseq-preprocess."""
+"""From rows of raw text to data folders."""
 
 import logging
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from array import array
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from fairseq_cls.corpus.splits import Corpus, Splits
-from fairseq_cls.corpus.table import Row
+from fairseq_cls.data.binary import copy_stream, write_stream
 from fairseq_cls.data.folder import ROLE_PAIRS, DataFolder
-from fairseq_cls.data.side import Side, dictionary_path
+from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.trained import TrainedModel
-from fairseq_cls.recipes.commands import command_line, run_fairseq
 from fairseq_cls.recipes.presets import Preset
-from fairseq_cls.text.lines import join_lines
 from fairseq_cls.text.vocabulary import SEPARATOR, Vocabulary
 
 logger = logging.getLogger(__name__)
 
 BETWEEN_PARTS = "\n"
 """In a cell, which as normalised text holds none, this stands for the separator."""
-_PIECES = Path("pieces")  # relative, since fairseq splits paths at commas
 _MOST_UNKNOWN = 0.5
 _LIMIT_OPTIONS = {"doc": " (--max-source-length)", "summary": " (--max-target-length)"}
 
@@ -92,63 +90,64 @@ def write_streams(
 ) -> None:
     """As `write_data_folder`, with a side of its own for each column."""
     counts: dict[str, dict[str, dict[str, int]]] = {split: {} for split in splits}
-    (pieces := folder / _PIECES).mkdir()
     for column, side in streams.items():
-        side.save(pieces, column)
+        pairs = (tuple(map(roles.get, pair)) for pair in ROLE_PAIRS)
+        names = [f"{pair[0]}-{pair[1]}.{column}" for pair in pairs if column in pair]
         for split, rows in splits.items():
-            path = pieces / f"{split}.{column}"
-            counts[split][column] = _write_pieces(path, rows, split, column, side)
-    for arguments in _binarizing(splits, roles):
-        run_fairseq("preprocess", arguments, folder=folder, log=folder / "prepare.log")
-    shutil.rmtree(pieces)
+            first, *copies = (folder / f"{split}.{name}" for name in dict.fromkeys(names))
+            cutter = _Cutter(side)
+            texts = tqdm(rows.texts(column), f"{split} {column}", leave=False, disable=None)
+            write_stream(first, map(cutter.ids, texts), len(side.dictionary))
+            for copy in copies:
+                copy_stream(first, copy)
+            counts[split][column] = cutter.report(split, column)
     for split, rows in splits.items():
-        (folder / f"{split}_lines.txt").write_text(join_lines(str(row.line) for row in rows))
+        with (folder / f"{split}_lines.txt").open("w") as lines:
+            lines.writelines(f"{line}\n" for line in rows.lines.data)
     DataFolder(folder, roles, streams).save(counts)
 
 
-def commands(splits: Iterable[str], roles: Mapping[str, str]) -> list[list[str]]:
-    """Those that `write_streams` runs."""
-    return [command_line("preprocess", arguments) for arguments in _binarizing(splits, roles)]
+class _Cutter:
+    """Cuts one column's texts into ids, and counts what that does to them."""
 
+    def __init__(self, side: Side) -> None:
+        self._side, self._lengths = side, array("i")
+        self._truncated = self._pieces = self._unknown = 0
 
-def _write_pieces(
-    path: Path, rows: Sequence[Row], split: str, column: str, side: Side
-) -> dict[str, int]:
-    known = set(side.vocabulary.symbols)
-    truncated = total = unknown = 0
-    with path.open("w", encoding="utf-8", newline="\n") as stream:
-        for row in tqdm(rows, desc=f"{split} {column}", unit="row", leave=False, disable=None):
-            parts = list(map(side.vocabulary.split, row.cells[column].split(BETWEEN_PARTS)))
-            room = side.max_length // len(parts) - 1  # each ends with a separator or the end mark
-            truncated += any(len(part) > room for part in parts)
-            pieces = [piece for part in parts for piece in (SEPARATOR, *part[:room])][1:]
-            total += len(pieces)
-            unknown += sum(piece not in known for piece in pieces)
-            stream.write(" ".join(pieces) + "\n")
+    def ids(self, text: str) -> list[int]:
+        side, known = self._side, self._side.dictionary.indices
+        parts = list(map(side.vocabulary.split, text.split(BETWEEN_PARTS)))
+        room = side.max_length // len(parts) - 1  # each ends with a separator or the end mark
+        pieces = parts[0][:room]
+        for part in parts[1:]:
+            pieces += [SEPARATOR, *part[:room]]
+        ids = list(map(known.get, pieces))
+        if unknown := ids.count(None):
+            ids = list(map(side.dictionary.index, pieces))
+        self._lengths.append(sum(map(len, parts)))
+        self._truncated += max(map(len, parts)) > room
+        self._pieces += len(ids)
+        self._unknown += unknown
+        return [*ids, side.dictionary.eos_index]
 
-    if split == "train" and unknown > _MOST_UNKNOWN * total:
-        raise UserError(
-            f"{unknown / total:.0%} of {column}'s tokens are not in the given vocabulary. Cut the "
-            "text as that model's own was cut, or use a model whose vocabulary covers the language."
-        )
-    if truncated:
-        option = _LIMIT_OPTIONS.get(column.partition("_")[0], "")
-        logger.info(
-            "  %s %s: %s of %s rows are truncated to %d pieces%s",
-            *(split, column, f"{truncated:,}", f"{len(rows):,}", side.max_length, option),
-        )
-    if unknown:
-        logger.info("  %s %s: %s of %s tokens are unknown", split, column, unknown, total)
-    return {"rows": len(rows), "truncated": truncated, "pieces": total, "unknown": unknown}
-
-
-def _binarizing(splits: Iterable[str], roles: Mapping[str, str]) -> Iterator[list[object]]:
-    for pair in ROLE_PAIRS:
-        if pair[0] in roles:
-            source, target = (roles[role] for role in pair)
-            yield [
-                *("--source-lang", source, "--target-lang", target, "--destdir", "."),
-                *("--srcdict", dictionary_path(_PIECES, source)),
-                *("--tgtdict", dictionary_path(_PIECES, target)),
-                *(word for split in splits for word in (f"--{split}pref", _PIECES / split)),
-            ]
+    def report(self, split: str, column: str) -> dict[str, int]:
+        rows, truncated, total = len(self._lengths), self._truncated, self._pieces
+        if split == "train" and self._unknown > _MOST_UNKNOWN * total:
+            raise UserError(
+                f"{self._unknown / total:.0%} of {column}'s tokens are not in the given "
+                "vocabulary. Cut the text as that model's own was cut, or use a model whose "
+                "vocabulary covers the language."
+            )
+        if total and (split == "train" or self._unknown):
+            logger.info(
+                "  %s %s: median length %d pieces, 95th percentile %d, longest %d; unknown: %s",
+                *(split, column, *np.percentile(self._lengths, [50, 95, 100], method="higher")),
+                f"{self._unknown:,} of {total:,}",
+            )
+        if truncated:
+            option = _LIMIT_OPTIONS.get(column.partition("_")[0], "")
+            logger.info(
+                "  %s %s: %s of %s rows are truncated to %d pieces%s",
+                *(split, column, f"{truncated:,}", f"{rows:,}", self._side.max_length, option),
+            )
+        return {"rows": rows, "truncated": truncated, "pieces": total, "unknown": self._unknown}

@@ -1,13 +1,15 @@
 """The step that gives each target-language document its pseudo-source."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fairseq_cls.corpus.monolingual import MonolingualCorpus
+from fairseq_cls.corpus.parallel import Translations
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.corpus.table import Row
 from fairseq_cls.data.side import Side
 from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
 from fairseq_cls.recipes.steps import Awaited, Plan, fingerprint, fingerprint_rows
@@ -24,20 +26,16 @@ class PseudoSources:
         plan: Plan,
         corpus: MonolingualCorpus,
         translator: PlannedTranslator,
-        own: Mapping[int, str] | None,
+        own: Translations | None,
         reader: Awaited[Side] | None,
     ) -> None:
-        """
-        Args:
-            own: the user's translations, by the line of the training file.
-            reader: the teacher's side, to translate only the sentences that it reads.
-        """
+        """`reader` is the teacher's side, to translate only the sentences that it reads."""
         self._reader = reader
         self.translator, self._corpus = translator, corpus
         names = ("train", "valid") if corpus.validates_on_back_translations else ("train",)
         self.splits: Splits = {split: corpus.student_splits()[split] for split in names}
         self.given = {
-            split: [own[row.line] for row in rows]
+            split: own.of(rows)
             for split, rows in self.splits.items()
             if own is not None and (split == "train" or corpus.holds_out)
         }
@@ -52,30 +50,24 @@ class PseudoSources:
         title = f"{verb} {sum(map(len, self.splits.values())):,} documents"
         self.step = plan.add("pseudo-sources", title, settings, self._build, resumes=True)
 
-    @cached_property
-    def results(self) -> dict[str, list[PseudoSource]]:
-        return {
-            split: [PseudoSource(*each) for each in read_chunks(self.step / f"{split}.jsonl")]
-            for split in self.splits
-        }
+    def results(self, split: str) -> Iterator[PseudoSource]:
+        return (PseudoSource(*each) for each in read_chunks(self.step / f"{split}.jsonl"))
 
-    def rows(self, split: str) -> list[Row]:
+    def rows(self, split: str) -> Rows:
         """With the pseudo-source in the place of the source-language document."""
-        return [
-            Row(row.line, {**row.cells, self._corpus.source: pseudo.text})
-            for row, pseudo in zip(self.splits[split], self.results[split], strict=True)
-        ]
+        texts = (pseudo.text for pseudo in self.results(split))
+        return self.splits[split].with_column(self._corpus.source, texts)
 
     def report(self) -> dict[str, Any]:
         """The translator's BLEU, and counts of sentences. A fault names its rows' first lines."""
         report: dict[str, Any] = {"bleu": self.translator.bleu()}
-        for split, results in self.results.items():
-            sentences = sum(len(pseudo.sentences) for pseudo in results)
-            report[split] = {"documents": len(results), "sentences": sentences}
-            for fault in ("empty", "runaway"):
-                counts = [getattr(pseudo, fault) for pseudo in results]
-                lines = [row.line for row, n in zip(self.splits[split], counts, strict=True) if n]
-                report[split] |= {fault: sum(counts), f"{fault}_lines": lines[:100]}
+        for split, rows in self.splits.items():
+            counts = ((len(p.sentences), p.empty, p.runaway) for p in self.results(split))
+            sentences, *faults = np.fromiter(counts, (int, 3)).T
+            report[split] = {"documents": len(rows), "sentences": int(sentences.sum())}
+            for fault, each in zip(("empty", "runaway"), faults, strict=True):
+                lines = rows.lines[each > 0][:100].tolist()
+                report[split] |= {fault: int(each.sum()), f"{fault}_lines": lines}
         return report
 
     def _build(self, folder: Path) -> None:
@@ -91,12 +83,12 @@ class PseudoSources:
 
         for split, rows in self.splits.items():
             path = folder / f"{split}.jsonl"
-            documents = [row.cells[self._corpus.document] for row in rows]
+            documents = rows.texts(self._corpus.document)
             if split in self.given:
-                pairs = list(zip(documents, self.given[split], strict=True))
-                write_in_chunks(path, pairs, adopt, f"pairing {split}")
+                pairs = zip(documents, self.given[split], strict=True)
+                write_in_chunks(path, pairs, len(rows), adopt, f"pairing {split}")
             else:
-                write_in_chunks(path, documents, translate, f"translating {split}")
+                write_in_chunks(path, documents, len(rows), translate, f"translating {split}")
 
 
 def _sentences_read(document: str, reader: Side) -> str:

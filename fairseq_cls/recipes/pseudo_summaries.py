@@ -1,12 +1,11 @@
 """The steps of a student that learns another system's summaries (Ayana et al. 2018)."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import hold_out
-from fairseq_cls.corpus.table import Row
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.summarizer import Summarizer
 from fairseq_cls.recipes import preparation
@@ -20,7 +19,7 @@ from fairseq_cls.recipes.zero_shot import ZeroShot
 logger = logging.getLogger(__name__)
 
 
-def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Sequence[Row]) -> System:
+def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -> System:
     experiment, corpus, teacher = steps.experiment, steps.corpus, steps.teacher_sides
     roles = {"document": corpus.source, "summary": corpus.summary}
     unwritten, real = {"train": documents}, {"valid": corpus.source_valid}
@@ -34,13 +33,15 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Sequenc
         )
         unwritten["train"], unwritten["valid"] = hold_out(documents, documents)
         real = {}
-    texts = {split: [row.cells[corpus.source] for row in rows] for split, rows in unwritten.items()}
+    texts = {split: rows.texts(corpus.source) for split, rows in unwritten.items()}
     vocabulary = experiment.summarizer_vocabulary([texts["train"]], corpus.source_lang)
 
     def write(folder: Path) -> None:
         summarize = Summarizer.load(writer.model).summarize
         for split, each in texts.items():
-            write_in_chunks(folder / f"{split}.jsonl", each, summarize, f"summarizing {split}")
+            write_in_chunks(
+                folder / f"{split}.jsonl", each, len(each), summarize, f"summarizing {split}"
+            )
 
     written = experiment.plan.add(
         "pseudo-summaries",
@@ -50,9 +51,8 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Sequenc
         resumes=True,
     )
 
-    def with_summaries(split: str) -> list[Row]:
-        both = zip(unwritten[split], read_chunks(written / f"{split}.jsonl"), strict=True)
-        return [Row(row.line, {**row.cells, corpus.summary: summary}) for row, summary in both]
+    def with_summaries(split: str) -> Rows:
+        return unwritten[split].with_column(corpus.summary, read_chunks(written / f"{split}.jsonl"))
 
     def prepare(folder: Path) -> None:
         document, summary = teacher.load()
@@ -66,7 +66,6 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Sequenc
         "valid": fingerprint_rows(real, *roles.values()),
     }
     title = f"Prepare the data of {name}: {len(unwritten['train']):,} training rows"
-    commands = preparation.commands(("train", "valid"), roles)
-    data = experiment.plan.add(f"{name}-data", title, settings, prepare, commands=commands)
+    data = experiment.plan.add(f"{name}-data", title, settings, prepare)
     model = steps.train_student(name, data, unwritten, CROSS_ENTROPY)
     return System(model, corpus.source, corpus.summary, judged_on(unwritten, corpus.source_valid))

@@ -6,10 +6,11 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from fairseq_cls.corpus.table import Row, further_references
+from fairseq_cls.corpus.rows import Row
 from fairseq_cls.scoring.corpus import References, score_corpus
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.storage import FolderFormat
+from fairseq_cls.tables.columns import further_references
 
 METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
 _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")

@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Corpus, Splits
-from fairseq_cls.corpus.table import Row
 from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDConfig
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
@@ -63,7 +63,7 @@ class Supervised:
         """The students' rows that have both."""
         self._require_a_training_pair()
         return {
-            split: [row for row in rows if row.has(self.corpus.source_summary)]
+            split: rows.having(self.corpus.source_summary)
             for split, rows in self._student_splits.items()
         }
 
@@ -80,7 +80,7 @@ class Supervised:
 
     def _require_a_training_pair(self) -> None:
         corpus = self.corpus
-        if not any(row.has(corpus.source_summary) for row in self._student_splits["train"]):
+        if not self._student_splits["train"].having(corpus.source_summary):
             corpus.tables["train"].require(*corpus.columns)
             raise UserError(
                 f"None of the students' training rows has a {corpus.source_summary}. "
@@ -121,12 +121,13 @@ class Supervised:
                 "summaries. Let this run train the teacher."
             )
 
-        def joined(row: Row) -> Row:
-            parts = row.cells[corpus.source_summary], row.cells[corpus.target_summary]
-            summary = preparation.BETWEEN_PARTS.join(parts)
-            return Row(row.line, {**row.cells, corpus.target_summary: summary})
+        def joined(rows: Rows) -> Rows:
+            parts = zip(*map(rows.texts, corpus.columns[1:]), strict=True)
+            return rows.with_column(
+                corpus.target_summary, map(preparation.BETWEEN_PARTS.join, parts)
+            )
 
-        splits = {split: list(map(joined, rows)) for split, rows in self._student_splits.items()}
+        splits = {split: joined(rows) for split, rows in self._student_splits.items()}
         roles = {"document": corpus.document, "summary": corpus.target_summary}
         return self._data(f"{name}-student", splits, roles, parts=2)
 
@@ -147,8 +148,7 @@ class Supervised:
             "text": fingerprint_rows(splits, *roles.values()),
         }
         title = f"Prepare the {name}'s data: {len(splits['train']):,} training rows"
-        commands, plan = preparation.commands(splits, roles), self.experiment.plan
-        return plan.add(f"{name}-data", title, settings, build, early=True, commands=commands)
+        return self.experiment.plan.add(f"{name}-data", title, settings, build, early=True)
 
     def _check_given_models(self) -> tuple[Side, Side]:
         if self.settings.vocab_size:

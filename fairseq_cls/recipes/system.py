@@ -1,12 +1,11 @@
 """What a recipe returns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.corpus.table import Row
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class System:
     splits: Splits
     """Its training rows and, unless no row can validate it, its validation rows."""
 
-    def rows(self, split: str) -> Sequence[Row]:
+    def rows(self, split: str) -> Rows:
         """Once the model exists, with all their text."""
         return self.splits[split]
 

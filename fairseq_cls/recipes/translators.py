@@ -68,7 +68,7 @@ def plan_translator(
 def sentence_vocabulary(
     experiment: Experiment, parallel: ParallelText, lang: str
 ) -> Awaited[Vocabulary]:
-    return experiment.vocabulary([[row.cells[lang] for row in parallel.splits["train"]]], lang)
+    return experiment.vocabulary([parallel.splits["train"].texts(lang)], lang)
 
 
 def fine_tune(
@@ -100,7 +100,6 @@ def fine_tune(
         f"Prepare {len(pairs['train']):,} pairs of summaries",
         {"translator": start.name, "roles": roles, "text": fingerprint_rows(pairs, *columns)},
         prepare,
-        commands=preparation.commands(pairs, roles),
     )
     flags = [*CROSS_ENTROPY, "--arch", MODEL_NAME, "--start-from", from_step(start)]
     preset = experiment.settings.preset
@@ -150,10 +149,7 @@ def _trained(
         "text": fingerprint_rows(used, *languages),
     }
     title = f"Prepare the {name}'s data: {len(used['train']):,} training pairs"
-    commands = preparation.commands(used, roles)
-    data = experiment.plan.add(
-        f"{name}-data", title, settings, prepare, early=True, commands=commands
-    )
+    data = experiment.plan.add(f"{name}-data", title, settings, prepare, early=True)
     flags = [*CROSS_ENTROPY, "--arch", preset.arch, "--share-decoder-input-output-embed"]
     model = experiment.train(name, "translator", data, used, preset.translator, flags)
     translator, rows = _from_folder(experiment, model, languages), parallel.splits["test"]

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.corpus.table import Row
 from fairseq_cls.criterions.gen_attn_teach import GenAttnTeachConfig
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError, check_range
@@ -38,7 +38,7 @@ class _Student(System):
     relay: dict[str, Any] | None
     """The steps and settings that a picture of the relay needs."""
 
-    def rows(self, split: str) -> Sequence[Row]:
+    def rows(self, split: str) -> Rows:
         made = self.pseudo_sources
         return made.rows(split) if split in made.splits else self.splits[split]
 
@@ -113,7 +113,6 @@ class ZeroShot:
             {"sides": sides.identity, "roles": roles, "text": text},
             lambda folder: preparation.write_data_folder(folder, splits, roles, sides.load()),
             early=True,
-            commands=preparation.commands(splits, roles),
         )
 
     def student_data(self, *, dense: bool, names: Sequence[str] = ("train", "valid")) -> Path:

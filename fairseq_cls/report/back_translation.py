@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fairseq_cls.corpus.splits import first_lines
+from fairseq_cls.tables.source import first_numbers
 
 
 def describe_bleu(bleu: Mapping[str, Any], translator: str) -> str:
@@ -19,7 +19,7 @@ def describe_back_translation(report: Mapping[str, Any]) -> str:
         if counts := report.get(split):
             faults = [
                 f"{counts[fault]:,} {fault}"
-                + f" (at line {first_lines(counts[f'{fault}_lines'])})" * bool(counts[fault])
+                + f" (at line {first_numbers(counts[f'{fault}_lines'])})" * bool(counts[fault])
                 for fault in ("empty", "runaway")
             ]
             lines.append(

@@ -3,7 +3,6 @@
 import getopt
 import logging
 import os
-import re
 import shlex
 import time
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,8 @@ from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.scoring import perl
 from fairseq_cls.scoring.scorer import Scorer, Scores, label
 from fairseq_cls.storage import check_output_file, write_text
-from fairseq_cls.text.lines import aligned, read_text
+from fairseq_cls.text.files import TextFile
+from fairseq_cls.text.lines import aligned
 
 logger = logging.getLogger(__name__)
 
@@ -111,9 +111,10 @@ def _read_pairs(
     """The reference and summary of each line that is kept, and the number that are not."""
     files = []
     for path in paths.values():
-        lines = re.split("\r\n?|\n", read_text(path))  # as in the original, a lone CR ends a line
-        files.append((path, lines if lines[-1] else lines[:-1]))
-    rows, pairs = aligned(files), {}
+        # As in the original, a lone carriage return ends a line.
+        lines = TextFile(path, None, flag=False).lines(newline="")
+        files.append((path, [line.rstrip("\r\n") for line in lines if line]))
+    rows, pairs = list(aligned(files)), {}
     for index, row in enumerate(rows):
         empty = [role for role, line in zip(paths, row, strict=True) if not line.strip()]
         if not empty:

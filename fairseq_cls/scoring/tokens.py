@@ -8,6 +8,7 @@ from pathlib import Path
 import regex
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.extras import import_extra
 from fairseq_cls.scoring import perl
 from fairseq_cls.text.chinese import chinese_words
 from fairseq_cls.text.lines import read_lines
@@ -42,26 +43,21 @@ def jieba_tokens(text: str) -> list[str]:
 @cache
 def wordpiece_tokenizer(vocabulary: str) -> Callable[[str], list[str]]:
     """From a Hugging Face name, a tokenizer.json, a vocab.txt, or a folder that holds one."""
-    try:
-        from tokenizers import BertWordPieceTokenizer, Tokenizer
-    except ImportError:
-        raise UserError(
-            'WordPiece needs an extra. In the checkout, run: pip install ".[wordpiece]"'
-        ) from None
+    library = import_extra("tokenizers", "wordpiece", "WordPiece")
     path = Path(vocabulary)
     if path.is_dir():
         path /= "tokenizer.json" if (path / "tokenizer.json").exists() else "vocab.txt"
     if path.suffix == ".txt":
-        pieces = read_lines(path)
+        pieces = list(read_lines(path))
         cased = any(piece != piece.lower() and not piece.startswith("[") for piece in pieces)
     try:
         if path.suffix == ".txt":
             ids = {piece: index for index, piece in enumerate(pieces)}
-            tokenizer = BertWordPieceTokenizer(ids, lowercase=not cased)
+            tokenizer = library.BertWordPieceTokenizer(ids, lowercase=not cased)
         elif path.suffix == ".json":
-            tokenizer = Tokenizer.from_file(str(path))
+            tokenizer = library.Tokenizer.from_file(str(path))
         else:
-            tokenizer = Tokenizer.from_pretrained(vocabulary)
+            tokenizer = library.Tokenizer.from_pretrained(vocabulary)
     except Exception as error:  # the library raises a bare Exception for most faults
         raise UserError(
             f"The vocabulary {vocabulary} cannot be loaded ({str(error).splitlines()[0]}) "

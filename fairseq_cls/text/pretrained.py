@@ -5,7 +5,7 @@ from typing import Any
 
 import regex
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.extras import import_extra
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\u3000-\u303f\uff00-\uffef]"
 # WordPiece forgets where spaces were, and its decoder puts one between any two words.
@@ -16,13 +16,8 @@ _SPURIOUS_SPACE = regex.compile(
 
 
 def load_tokenizer(description: str) -> Any:
-    try:
-        from tokenizers import Tokenizer
-    except ModuleNotFoundError:
-        raise UserError(
-            'This model needs an extra. In the checkout, run: pip install ".[pretrained]"'
-        ) from None
-    tokenizer = Tokenizer.from_str(description)
+    library = import_extra("tokenizers", "pretrained", "This model")
+    tokenizer = library.Tokenizer.from_str(description)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text

@@ -138,10 +138,10 @@ def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:
 
 
 def _sample(texts: Sequence[str], characters: int) -> Iterator[str]:
-    for text in random.Random(0).sample(texts, len(texts)):
+    for index in random.Random(0).sample(range(len(texts)), len(texts)):
         if characters <= 0:
             return
-        kept = normalize(text)[:_LONGEST_SAMPLE]
+        kept = normalize(texts[index])[:_LONGEST_SAMPLE]
         characters -= len(kept)
         yield kept
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import langcodes
-
 from fairseq_cls.errors import UserError
+from fairseq_cls.extras import import_extra
+
+langcodes = import_extra("langcodes", "pretrained", "A pretrained translator")
 
 _SAME_LANGUAGE = 9  # langcodes' distance between regions; other scripts and languages are further
 

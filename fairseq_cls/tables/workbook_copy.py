@@ -1,0 +1,108 @@
+"""Adding a column to a workbook, as a stream.
+
+Only one sheet's XML is edited. Saving through openpyxl would lose charts, pictures and the values
+of formulas, and would hold every cell in memory.
+"""
+
+import io
+import logging
+import re
+import shutil
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+from xml.sax.saxutils import XMLGenerator
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_CELL = 32_767
+# What XML cannot hold, and text that would read as the escape for that.
+_TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def copy_workbook(
+    original: IO[bytes], out: IO[bytes], part: str, column: int, cells: Iterator[tuple[int, str]]
+) -> None:
+    """`cells` are row numbers, rising, with their text in `column`. The first is the header."""
+    from defusedxml.sax import parse
+
+    with zipfile.ZipFile(original) as old, zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as new:
+        for entry in old.infolist():
+            is_large = entry.file_size > 2**29
+            with old.open(entry) as read, new.open(entry.filename, "w", force_zip64=is_large) as to:
+                if entry.filename == part:
+                    with io.TextIOWrapper(to, "utf-8", newline="") as text:
+                        parse(read, _ColumnAdder(text, column, cells))
+                else:
+                    shutil.copyfileobj(read, to)
+
+
+class _ColumnAdder(XMLGenerator):
+    def __init__(self, out: Any, column: int, cells: Iterator[tuple[int, str]]) -> None:
+        from openpyxl.utils import get_column_letter
+
+        super().__init__(out, "utf-8", short_empty_elements=True)
+        self._column, self._letter, self._cells = column, get_column_letter(column), cells
+        self._due, self._text = next(cells)
+        self._header, self._row, self._place = self._due, 0, 0
+        self._style: str | None = None
+        self._path: list[str] = []
+        self._replacing = 0
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        from openpyxl.utils import coordinate_to_tuple, get_column_letter
+
+        attrs, (prefix, colon, tag) = dict(attrs), name.rpartition(":")
+        self._path.append(tag)
+        if self._path[1:] == ["dimension"] and (end := attrs.get("ref", "").partition(":")[2]):
+            row, column = coordinate_to_tuple(end)
+            attrs["ref"] = f"A1:{get_column_letter(max(column, self._column))}{row}"
+        elif self._path[1:] == ["sheetData", "row"]:
+            self._row, self._place = int(float(attrs.get("r", self._row + 1))), 0
+            attrs.pop("spans", None)  # a hint of the row's width
+        elif self._path[1:] == ["sheetData", "row", "c"]:
+            self._place = coordinate_to_tuple(attrs["r"])[1] if "r" in attrs else self._place + 1
+            if self._place < self._column:
+                self._style = attrs.get("s")
+            elif self._add_cell(prefix + colon) and self._place == self._column:
+                self._replacing = len(self._path)  # an empty cell that only has a style
+        if not self._replacing:
+            super().startElement(name, attrs)
+
+    def characters(self, content: str) -> None:
+        if not self._replacing:
+            # Written as it is, a carriage return would be read back as a line feed.
+            first, *others = content.split("\r")
+            super().characters(first)
+            for other in others:
+                self.ignorableWhitespace("&#13;")
+                super().characters(other)
+
+    def endElement(self, name: str) -> None:
+        if self._path[1:] == ["sheetData", "row"]:
+            self._add_cell(name.removesuffix("row"))
+        if not self._replacing:
+            super().endElement(name)
+        elif self._replacing == len(self._path):
+            self._replacing = 0
+        self._path.pop()
+
+    def _add_cell(self, prefix: str) -> bool:
+        """An inline string, which is never a formula, a number or a date."""
+        if self._row != self._due:
+            return False
+        place = f"{self._letter}{self._row}"
+        if len(self._text) > _LONGEST_CELL:
+            logger.warning("The text of %s is cut to fit a cell.", place)
+        attrs = {"r": place, "t": "inlineStr"}
+        if self._row == self._header and self._style:
+            attrs["s"] = self._style
+        elements: dict[str, Any] = {"c": attrs, "is": {}, "t": {"xml:space": "preserve"}}
+        for tag, own in elements.items():
+            super().startElement(prefix + tag, own)
+        text = self._text[:_LONGEST_CELL]
+        super().characters(_TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+        for tag in reversed(elements):
+            super().endElement(prefix + tag)
+        self._due, self._text = next(self._cells, (0, ""))
+        return True
