@@ -1,4 +1,6 @@
 import math
+from functools import partial
+from unittest import mock
 
 import ot
 import pytest
@@ -7,7 +9,7 @@ from geomloss import SamplesLoss
 from torch.nn.functional import cosine_similarity, layer_norm
 from torch.testing import assert_close
 
-from fairseq_cls.losses import sinkhorn_divergence
+from fairseq_cls.losses import shortcuts, sinkhorn_divergence
 
 both_solvers = pytest.mark.parametrize("solver", ["annealed", "exact"])
 
@@ -183,6 +185,62 @@ def test_random_clouds_keep_the_properties_of_a_divergence():
         assert value > 0
         for same in [(y, x), (x[torch.randperm(length)], y), (x + 100, y + 100)]:
             assert_close(divergence(*same, **options), value, atol=1e-4, rtol=1e-4)
+
+
+def whole_result(x, y, *masks, **options):
+    x = x.clone().requires_grad_()
+    result = sinkhorn_divergence(x, y, *masks, **options)
+    weighted = result.value @ torch.arange(1, len(x) + 1).to(x)
+    return *result, torch.autograd.grad(weighted, x)[0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    ("scale", "shift", "options"),
+    [
+        (1, 0, {}),
+        (1, 50, {}),
+        (0.01, 0, {}),
+        (100, 0, {}),
+        (1, 0, {"epsilon": 20.0}),
+        (1, 0, {"iterations": 2}),
+        (1, 0, {"iterations": 60}),
+        (1, 0, {"solver": "exact"}),
+    ],
+)
+def test_the_shortcuts_give_the_plain_paths_result(monkeypatch, dtype, scale, shift, options):
+    x, y = (scale * torch.randn(6, length, 48, dtype=dtype) + shift for length in (23, 40))
+    y[0, 1] = y[0, 0]
+    masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (23, 40)]
+    value, error, gradient = whole_result(x, y, *masks, **options)
+    monkeypatch.setattr(shortcuts, "can_look", lambda _: False)
+    plain = whole_result(x.double(), y.double(), *masks, **options)
+    tolerance = 1e-7 if dtype == torch.float64 else 2e-2
+    if scale == 100 and dtype == torch.float32:  # epsilon is then below the costs' last digit
+        tolerance = 0.3
+    assert_close(value.double(), plain[0], rtol=1e-5, atol=1e-6)
+    assert_close(error.double(), plain[1], rtol=0, atol=tolerance)
+    assert (gradient - plain[2]).norm() <= tolerance * plain[2].norm()
+
+
+def test_the_defaults_take_every_shortcut(monkeypatch):
+    taken = {}
+
+    def noted(shortcut, *arguments):
+        taken[shortcut] = shortcut(*arguments)
+        return taken[shortcut]
+
+    for name in ("need_no_cleaning", "are_far_apart", "scaled_transport", "sparse_product"):
+        monkeypatch.setattr(shortcuts, name, partial(noted, getattr(shortcuts, name)))
+    with_gradient(divergence, torch.randn(19, 768), torch.randn(30, 768))
+    assert [result is not None and result is not False for result in taken.values()] == [True] * 4
+
+
+def test_off_the_cpu_no_value_is_ever_read():
+    """A meta tensor has no values, so any wait on the host would raise."""
+    x, mask = torch.empty(2, 5, 8, device="meta"), torch.empty(2, 5, device="meta").bool()
+    with mock.patch("torch.autocast"):  # which does not know that device
+        assert whole_result(x, x, mask, mask)[2].shape == x.shape
 
 
 def test_marginal_error_falls_to_zero_with_more_iterations():

@@ -1,13 +1,19 @@
 """The Sinkhorn divergence between two sets of decoder states."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-# Annealing falls at least this far, relative to the spread of the costs, so that a large
-# epsilon is reached early and the remaining iterations converge on it.
-_LEAST_DESCENT = 1e-4
+from fairseq_cls.losses import shortcuts
+from fairseq_cls.losses.transport import (
+    Points,
+    Transport,
+    annealed_transport,
+    exact_transport,
+)
 
 
 class SinkhornResult(NamedTuple):
@@ -46,76 +52,75 @@ def sinkhorn_divergence(
     both_real = student_mask.any(dim=1) & teacher_mask.any(dim=1)
     dtype = torch.promote_types(student.dtype, torch.float32)
 
+    x = Points.at(student.to(dtype), _uniform_weights(student_mask, dtype))
+    y = Points.at(teacher.detach().to(dtype), _uniform_weights(teacher_mask, dtype))
     with torch.autocast(student.device.type, enabled=False):
-        x = torch.where(student_mask[..., None], student.to(dtype), 0)
-        y = torch.where(teacher_mask[..., None], teacher.detach().to(dtype), 0)
-        a, b = _uniform_weights(student_mask, dtype), _uniform_weights(teacher_mask, dtype)
-        # Distances ignore a common shift, and lose fewer digits near the origin.
-        centre = b[:, None] @ y
-        x, y = x - centre, y - centre
+        if not shortcuts.need_no_cleaning(x, y):
+            real = y.places.where(teacher_mask[..., None], 0)
+            # Distances ignore a common shift, and lose fewer digits near the origin.
+            centre = y.weights[:, None] @ real
+            x = Points.at(x.places.where(student_mask[..., None], 0) - centre, x.weights)
+            y = Points.at(real - centre, y.weights)
+        divergence: Callable[..., tuple[Tensor, Tensor]] = _Divergence.apply
+        value, error = divergence(x.places, x, y, epsilon, iterations, solver)
+    return SinkhornResult(value * both_real, error * both_real)
 
-        if solver == "exact":
-            value = _exact_transport(_costs(x, y), a, b)  # both self terms are 0
+
+class _Divergence(torch.autograd.Function):
+    """At convergence the gradient is the plan times the cost's gradient: nothing is unrolled."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, places: Tensor, x: Points, y: Points, epsilon: float, iterations: int, solver: str
+    ) -> tuple[Tensor, Tensor]:
+        """`places` are those of `x`, which autograd would not find in there."""
+
+        def solve(start: Points, end: Points) -> Transport:
+            problem = start.costs_to(end), start.weights, end.weights, epsilon, iterations
+            return shortcuts.scaled_transport(*problem) or annealed_transport(*problem)
+
+        def onto_themselves(points: Points) -> tuple[Tensor, Tensor | None]:
+            """With no plan if each stays where it is."""
+            if shortcuts.are_far_apart(points, epsilon):
+                return -epsilon * points.weights.xlogy(points.weights).sum(dim=1), None
+            return solve(points, points)
+
+        if solver == "exact":  # both self terms are 0
+            (value, plan), own_plan = exact_transport(x.costs_to(y), x.weights, y.weights), None
             error = torch.zeros_like(value)
         else:
-            across, error = _annealed_transport(_costs(x, y), a, b, epsilon, iterations)
-            own, _ = _annealed_transport(_costs(x, x.detach()), a, a, epsilon, iterations)
-            other, _ = _annealed_transport(_costs(y, y), b, b, epsilon, iterations)
-            # OT(a, a) is symmetric, so half its gradient is the whole gradient through one side.
-            value = across - own + (own.detach() - other) / 2
-    return SinkhornResult(value * both_real, error * both_real)
+            across, plan = solve(x, y)
+            (own, own_plan), (other, _) = onto_themselves(x), onto_themselves(y)
+            value = across - (own + other) / 2
+            error = (plan.sum(dim=1) - y.weights).abs().sum(dim=1) / 2
+        ctx.save_for_backward(places, y.places, x.weights, plan, own_plan)
+        ctx.mark_non_differentiable(error)
+        return value, error
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, outer: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        """2 * (where the own plan takes a point, less where the plan across takes it).
+
+        OT(a, a) is symmetric, so half its gradient is the whole gradient through one side.
+        """
+        x, y, a, plan, own_plan = ctx.saved_tensors
+        factors = 2 * outer[:, None, None]
+        with torch.autocast(x.device.type, enabled=False):
+            gradient = shortcuts.sparse_product(plan, y, -factors)
+            if gradient is None:
+                gradient = (plan * -factors) @ y
+            if own_plan is None:
+                gradient.addcmul_(x, factors * a[:, :, None])
+            else:
+                gradient.baddbmm_(own_plan * factors, x)
+        return gradient, *[None] * 5
 
 
 def _uniform_weights(mask: Tensor, dtype: torch.dtype) -> Tensor:
     # A row with no real token borrows its padding, so that the solver meets no 0 / 0.
     weights = (mask | ~mask.any(dim=1, keepdim=True)).to(dtype)
     return weights / weights.sum(dim=1, keepdim=True)
-
-
-def _costs(x: Tensor, y: Tensor) -> Tensor:
-    lengths = x.square().sum(dim=2)[:, :, None] + y.square().sum(dim=2)[:, None]
-    return torch.baddbmm(lengths, x, y.mT, alpha=-2)
-
-
-def _annealed_transport(
-    costs: Tensor, a: Tensor, b: Tensor, epsilon: float, iterations: int
-) -> tuple[Tensor, Tensor]:
-    """Entropic transport (eq. 8) and its marginal error, by Sinkhorn updates in the log domain."""
-    with torch.no_grad():
-        log_a, log_b = a.log()[:, :, None], b.log()[:, None]
-        f = torch.zeros_like(log_a)
-        for eps in _epsilon_schedule(costs, (log_a + log_b).isinf(), epsilon, iterations):
-            g = -eps * (log_a + (f - costs) / eps).logsumexp(dim=1, keepdim=True)
-            scores = log_b + (g - costs) / eps
-            f = -eps * scores.logsumexp(dim=2, keepdim=True)
-        value = (a * f[:, :, 0]).sum(dim=1) + (b * g[:, 0]).sum(dim=1)
-        plan = a[:, :, None] * scores.softmax(dim=2)
-        error = (plan.sum(dim=1) - b).abs().sum(dim=1) / 2
-    # At convergence the gradient is the plan times the cost's gradient: nothing is unrolled.
-    moved = (plan * costs).sum(dim=(1, 2))
-    return value + (moved - moved.detach()), error
-
-
-def _epsilon_schedule(costs: Tensor, padding: Tensor, epsilon: float, iterations: int) -> Tensor:
-    """(iterations, B, 1, 1), falling from each pair's own spread of costs to `epsilon`."""
-    highest = costs.masked_fill(padding, -torch.inf).amax(dim=(1, 2), keepdim=True)
-    lowest = costs.masked_fill(padding, torch.inf).amin(dim=(1, 2), keepdim=True)
-    spread = (highest - lowest).clamp(min=epsilon)
-    descent = (epsilon / spread).clamp(max=_LEAST_DESCENT)
-    steps = torch.arange(1, iterations + 1, dtype=costs.dtype, device=costs.device)
-    return (spread * descent ** (steps / iterations).view(-1, 1, 1, 1)).clamp(min=epsilon)
-
-
-def _exact_transport(costs: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    import ot  # slow to import, and only this solver needs it
-
-    # Overflowed states must give a non-finite loss, which the trainer handles, and not a crash.
-    finite = costs.detach().nan_to_num(0, 0, 0).double().cpu()
-    plans = torch.zeros_like(finite)
-    for plan, cost, real in zip(plans, finite, (a[:, :, None] * b[:, None] > 0).cpu(), strict=True):
-        between_real = cost[real].view(int(real.any(dim=1).sum()), -1).numpy()
-        plan[real] = torch.from_numpy(ot.emd([], [], between_real, numItermax=10**8)).flatten()
-    return (plans.to(costs) * costs).sum(dim=(1, 2))
 
 
 def _check_arguments(
