@@ -77,26 +77,33 @@ class GenAttnTeachCriterion(TeachingCriterion):
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> CriterionOutput:
         layer = None if self.layer is None else self.layer - 1
-        logits, student = model(**sample["net_input"], alignment_layer=layer)
+        # The teacher goes first, so that its working memory is free again for the student.
         teacher = model.run_teacher(
             sample["teacher_input"], logits=not self.learns_gold, alignment_layer=layer
         )
+        logits, student = model(**sample["net_input"], alignment_layer=layer)
         mask = sample["target"].ne(self.padding_idx)
-        log_probs = torch.log_softmax(logits[mask], dim=-1, dtype=torch.float32)
+        log_probs = torch.log_softmax(logits, dim=-1, dtype=torch.float32)
+        del logits
+        # Real source-language validation rows may have no document for the teacher.
+        taught = mask & (sample["teacher_input"]["src_lengths"] > 1)[:, None]
+        needs_gold = self.learns_gold or not torch.equal(taught, mask)
         generation, nll = label_smoothed_nll_loss(
-            log_probs, sample["target"][mask], self.eps, reduce=False
+            log_probs if needs_gold else log_probs.detach(),
+            sample["target"],
+            self.eps,
+            ignore_index=self.padding_idx,
+            reduce=False,
         )
         sums = {"nll_loss": nll.sum(), "generation": generation.sum()}
         if not self.learns_gold:
-            # Real source-language validation rows may have no document for the teacher.
-            taught = (sample["teacher_input"]["src_lengths"] > 1).unsqueeze(1).expand_as(mask)[mask]
-            soft = generation_loss(log_probs, teacher.logits[mask])
-            sums["generation"] = soft.cross_entropy.where(taught, generation).sum()
-            sums["kl"] = soft.kl[taught].sum()
+            soft = generation_loss(log_probs, teacher.logits)
+            sums["generation"] = soft.cross_entropy.where(taught, generation[..., 0]).sum()
+            sums["kl"] = soft.kl.where(taught, 0).sum()
         loss = self.weight * sums["generation"]
         if self.links:
             target = self._relay(teacher.attention, sample)
-            sums["attention"] = attention_distance(student["attn"][0], target)[mask].sum()
+            sums["attention"] = attention_distance(student["attn"][0], target).where(mask, 0).sum()
             loss = loss + (1 - self.weight) * sums["attention"]
         return self.output(sample, loss, **sums)
 

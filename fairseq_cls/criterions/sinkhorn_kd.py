@@ -86,8 +86,8 @@ class SinkhornKDCriterion(TeachingCriterion):
             )
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> CriterionOutput:
-        student = model(**sample["net_input"])
         teacher = model.run_teacher(sample["teacher_input"])
+        student = model(**sample["net_input"])
         cross_entropy, nll = self.compute_loss(model, student, sample)
 
         states, mask = student[1]["states"], sample["target"].ne(self.padding_idx)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import PretrainedEncoder
+from fairseq_cls.models.teacher_cache import TeacherCache
 
 MODEL_NAME = "teacher_student"
 POSITIONS = ("max_source_positions", "max_target_positions")
@@ -48,6 +49,7 @@ class TeacherStudentModel(TransformerModel):
     """
 
     teacher: "TeacherStudentModel | None" = None
+    _teacher_cache: TeacherCache | None = None
 
     @classmethod
     def hub_models(cls) -> dict[str, str]:
@@ -91,10 +93,11 @@ class TeacherStudentModel(TransformerModel):
             state_dict.update(self.companion.state_dict(prefix=COMPANION))
         super().upgrade_state_dict(state_dict)
 
-    def attach_teacher(self, teacher: "TeacherStudentModel") -> None:
+    def attach_teacher(self, teacher: "TeacherStudentModel", cache_bytes: float = 0) -> None:
         like = next(self.parameters())
         frozen = teacher.requires_grad_(False).eval().to(like.device, like.dtype)
         object.__setattr__(self, "teacher", frozen)
+        self._teacher_cache = TeacherCache(cache_bytes) if cache_bytes else None
 
     def forward(
         self,
@@ -133,16 +136,26 @@ class TeacherStudentModel(TransformerModel):
         alignment_layer: int | None = None,
     ) -> TeacherOutput:
         """The teacher, forced to write its own gold summaries. Rows without one are masked."""
-        assert self.teacher is not None, "the task attaches the teacher"
-        output, extra = self.teacher(
-            **teacher_input,
-            features_only=not logits,
-            return_all_hiddens=False,
-            alignment_layer=alignment_layer,
-        )
-        real = teacher_input["prev_output_tokens"].ne(self.teacher.decoder.padding_idx)
+        teacher, cache = self.teacher, self._teacher_cache
+        assert teacher is not None, "the task attaches the teacher"
+
+        def compute() -> tuple[Tensor, Tensor]:
+            states, extra = teacher(
+                **teacher_input,
+                features_only=True,
+                return_all_hiddens=False,
+                alignment_layer=alignment_layer,
+            )
+            return states, extra["attn"][0]
+
+        setting = alignment_layer, teacher.decoder.embed_tokens.weight.type()
+        states, attention = cache.recall(teacher_input, setting, compute) if cache else compute()
+        real = teacher_input["prev_output_tokens"].ne(teacher.decoder.padding_idx)
         mask = real & (real.sum(dim=1, keepdim=True) > 1)
-        return TeacherOutput(extra["states"], mask, extra["attn"][0], output if logits else None)
+        # Logits are many times the size of the states that give them, so they are not kept.
+        return TeacherOutput(
+            states, mask, attention, teacher.output_layer(states) if logits else None
+        )
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Any:
         # Every change of device or precision passes through here.

@@ -18,7 +18,7 @@ _NEVER = 10**9
 _WORLD_SIZE = "distributed-world-size"
 _NO_EFFECT_ON_WEIGHTS = (
     *("log-interval", "log-format", "tensorboard-logdir", "wandb-project", "num-workers"),
-    *("save-interval-minutes", "keep-interval-updates"),
+    *("save-interval-minutes", "keep-interval-updates", "teacher-cache-gb"),
 )
 
 

@@ -20,7 +20,7 @@ from fairseq_cls.criterions.teaching import TeachingCriterion
 from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.checkpoint import read_model, task_state
 from fairseq_cls.models.teacher_student import (
@@ -50,6 +50,7 @@ class SummarizationConfig(FairseqDataclass):
     target_lang: Optional[str] = _option("the stream of summaries", argparse_alias="-t")
     teacher_lang: Optional[str] = _option("the stream of the teacher's summaries")
     teacher: Optional[str] = _option("the teacher: a checkpoint or a model folder")
+    teacher_cache_gb: float = _option("keep this much of its output on disk", default=4.0)
     start_from: Optional[str] = _option(
         f"the first weights: a checkpoint, a model folder or '{SCRATCH}' (default: the teacher's)"
     )
@@ -236,7 +237,9 @@ class SummarizationTask(FairseqTask):
             raise UserError(f"--criterion {name} needs --teacher: a checkpoint or a model folder.")
         criterion.check_teacher(teacher, self._student, folder)
         network = teacher.build(*(folder.side(role).dictionary for role in TEACHER_ROLES))
-        self._student.attach_teacher(network)
+        check_range("--teacher-cache-gb", self.cfg.teacher_cache_gb, 0)
+        self._student.attach_teacher(network, self.cfg.teacher_cache_gb * 2**30)
+        del self._teacher  # the network has its own copy of the weights
         self._limit_lengths(TEACHER_ROLES, network)
         self._links = criterion.links
         if criterion.compares_positions:
