@@ -24,7 +24,7 @@ _TOY = [
     for part in ("encoder", "decoder")
     for size in ("embed-dim=16", "ffn-embed-dim=16", "layers=1", "attention-heads=1")
 ]
-_SHORTEST_SEARCH = ("--beam", 1, "--max-length", 1, "--batch-size", 256)
+_SHORTEST_SEARCH = ("--beam", 1, "--max-length", 1, "--batch-size", 256, "--engine", "fairseq")
 
 
 def write_table(path: Path, size: int) -> None:

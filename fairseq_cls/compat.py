@@ -15,6 +15,7 @@ def import_fairseq_quietly() -> None:
     """Importing fairseq sets the whole program's logging to DEBUG, unless a handler is in place."""
     # Its decoder's masks draw this from torch, which still reads them rightly.
     warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask and attn_mask")
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # from torch 2.14
     placeholder = logging.NullHandler()
     logging.root.addHandler(placeholder)
     try:

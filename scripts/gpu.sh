@@ -10,6 +10,4 @@ if ! python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; the
   exit 1
 fi
 pytest -m gpu "$@"
-for benchmark in benchmarks/*.py; do
-  python "$benchmark"
-done
+scripts/benchmark.sh sinkhorn updates decoding

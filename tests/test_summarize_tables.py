@@ -15,7 +15,7 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
 
 from fairseq_cls import Summarizer
-from fairseq_cls.models.search import BeamSearch
+from fairseq_cls.data.side import Side
 from spreadsheets import FORMATS, delimited, load, save, workbook
 from support import ROOT, cli, wait_until, write_jsonl, write_lines
 
@@ -83,9 +83,7 @@ def test_a_workbook_keeps_its_other_sheets_formulas_styles_and_charts(tmp_path):
 
 def test_a_summary_is_never_a_formula(tmp_path, monkeypatch):
     formula = '=HYPERLINK("x", "\x01")'
-    monkeypatch.setattr(
-        BeamSearch, "__call__", lambda _, batch: [formula] * len(batch["src_tokens"])
-    )
+    monkeypatch.setattr(Side, "text", lambda *_: formula)
     assert load(summarized(save(tmp_path / "a.csv", TABLE)))[1][2] == f"'{formula}"
     cell = openpyxl.load_workbook(summarized(save(tmp_path / "a.xlsx", TABLE))).active["C2"]
     assert (cell.data_type, cell.value) == ("s", formula.replace("\x01", "_x0001_"))

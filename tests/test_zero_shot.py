@@ -12,6 +12,8 @@ from matplotlib import font_manager
 import cipher
 from fairseq_cls import Summarizer
 from fairseq_cls.inference.relay import trace_relay
+from fairseq_cls.translation.documents import translate_documents
+from fairseq_cls.translation.opening import open_translator
 from support import LANGS, built, cli, results, without, write_jsonl
 
 RECIPES = ("monolingual-target", "pseudo-source", "teach-generation", "teach-attention", "gen-attn")
@@ -55,6 +57,16 @@ def test_a_trained_translator_aligns_the_right_words(learned):
         for j, i in zip(*example.alignment.nonzero(), strict=True):
             right.append(cipher.meaning(example.document[j]) in example.source[i])
     assert sum(right) > 0.7 * len(right) > 30
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_ctranslate2_back_translates_as_fairseq_does(learned, beam):
+    folder, documents = str(learned.run / "gen-attn/translator"), [r["doc_en"] for r in ROWS[:100]]
+    plain, fast = (
+        translate_documents(open_translator(folder, "en", "zh", None, None, name), documents, beam)
+        for name in ("fairseq", "ctranslate2")
+    )
+    assert sum(ours == theirs for ours, theirs in zip(fast, plain, strict=True)) >= 98
 
 
 def test_recipes_share_one_teacher_and_one_back_translation(learned, tmp_path):

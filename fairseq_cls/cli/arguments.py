@@ -33,6 +33,15 @@ def add_seed(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--seed", type=seed, default=1, metavar="N", help=f"{text} (default: 1)")
 
 
+def add_engine(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--engine",
+        choices=("fairseq", "ctranslate2", "int8"),
+        help="what decodes; int8 is CTranslate2 with rounded weights (default: on a CPU, "
+        "ctranslate2 if that is installed)",
+    )
+
+
 def add_corpus_arguments(parser: ArgumentParser, columns: str, *, test: bool = True) -> None:
     add = parser.add_argument_group(
         "corpus",
@@ -96,6 +105,7 @@ def common_settings(args: Namespace) -> dict[str, Any]:
     return {
         "preset": PRESETS[args.preset],
         "teacher": args.teacher,
+        "engine": args.engine,
         "backbone": chosen_backbone(args, args.teacher or (start != "scratch" and start)),
         **{name: getattr(args, name) for name in names},
     }

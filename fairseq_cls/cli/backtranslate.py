@@ -17,6 +17,7 @@ from pathlib import Path
 
 from fairseq_cls.cli.arguments import (
     add_corpus_arguments,
+    add_engine,
     add_seed,
     add_size_arguments,
     common_settings,
@@ -43,6 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_size_arguments(parser, triples=False)
     add_translation_arguments(parser)
     add_translation_beam(parser)
+    add_engine(parser)
     add("--teacher", type=Path, metavar="MODEL", help="use this TGT summarizer's vocabulary")
     add_relay_choice(parser, "'dense' also stores the translator's whole attention")
     add(

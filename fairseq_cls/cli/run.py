@@ -43,7 +43,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from fairseq_cls import stopping
-from fairseq_cls.cli.arguments import add_corpus_arguments
+from fairseq_cls.cli.arguments import add_corpus_arguments, add_engine
 from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, submission_from
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
@@ -84,6 +84,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"{', '.join(PROTOCOLS)}: for one test set, or for all and validation",
     )
     add_translation_arguments(parser)
+    add_engine(parser)
     add_settings(parser)
     add_changes(parser)
     add_cluster_arguments(parser)

@@ -16,7 +16,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import count
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import whole_number
+from fairseq_cls.cli.arguments import add_engine, whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.storage import check_output_file
@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--output", type=Path, metavar="FILE", help="default: standard output")
     add("--output-column", metavar="NAME", help="the new column's header (default: summary_TGT)")
     add("--device", help="cpu, cuda or cuda:N (default: a GPU, if there is one)")
+    add_engine(parser)
     add = parser.add_argument_group(
         "search", "Lengths count pieces, and default to the model's own."
     ).add_argument
@@ -61,7 +62,7 @@ def execute(args: Namespace) -> None:
 
     from fairseq_cls.inference.summarizer import Summarizer, counted
 
-    summarizer = Summarizer.load(args.model, device=args.device)
+    summarizer = Summarizer.load(args.model, device=args.device, engine=args.engine)
     default = f"doc_{summarizer.source_lang}"
     if not file and sys.stdin.isatty():
         print("Type one document a line, then Ctrl-D.", file=sys.stderr)

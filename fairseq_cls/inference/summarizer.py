@@ -10,9 +10,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fairseq_cls.data.dataset import network_input
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.device import choose_device, within_memory
+from fairseq_cls.models.device import choose_device
+from fairseq_cls.models.engine import Engine
 from fairseq_cls.models.folder import read_model_folder
 from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
 from fairseq_cls.models.search import BeamSearch
@@ -31,22 +31,27 @@ _BATCHES_IN_CHUNK = 32
 class Summarizer:
     """A trained model. Make one with `Summarizer.load`."""
 
-    def __init__(self, model: TrainedModel, device: str | None = None) -> None:
-        self._source, self._target = model.text_sides()
+    def __init__(
+        self, model: TrainedModel, device: str | None = None, engine: str | None = None
+    ) -> None:
+        self._engine = Engine(model, choose_device(device), engine)
+        self._source, self._target = self._engine.source, self._engine.target
         self._decoding = model.decoding
-        self._network = model.build(self._source.dictionary, self._target.dictionary).eval()
-        self._network.to(choose_device(device))
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], *, device: str | None = None) -> "Summarizer":
+    def load(
+        cls, folder: str | os.PathLike[str], *, device: str | None = None, engine: str | None = None
+    ) -> "Summarizer":
         """Open a model folder from `fairseq-cls run` or `fairseq-cls export`.
 
         `device` is "cpu", "cuda" or "cuda:N". By default it is a GPU, if there is one.
+        `engine` is "fairseq", "ctranslate2" or "int8". By default a CPU uses the second, if the
+        extra "fast" is installed.
         """
         path = Path(folder)
         if pipeline := Pipeline.read(path):
-            return _PipelineSummarizer(path, pipeline, device)
-        return cls(read_model_folder(path), device)
+            return _PipelineSummarizer(path, pipeline, device, engine)
+        return cls(read_model_folder(path), device, engine)
 
     @property
     def source_lang(self) -> str:
@@ -93,9 +98,10 @@ class Summarizer:
         """Internal: `summarize` for any number of documents, of which it holds one chunk."""
         check_range("The batch size", batch_size, 1)
         limit = self._source.max_length if max_source_length is None else max_source_length
-        check_range("The maximum source length", limit, 2, self._network.encoder.max_positions())
+        most = self._engine.network.encoder.max_positions()
+        check_range("The maximum source length", limit, 2, most)
         decoding = replace(self._decoding, **{k: v for k, v in search.items() if v is not None})
-        beam_search = BeamSearch(self._network, self._target, decoding)
+        beam_search = self._engine.search(decoding)
         counts, found = Counter[str](), None
         for chunk in batched(documents, _BATCHES_IN_CHUNK * batch_size):
             if not found and (found := other_language(chunk, self.source_lang)):
@@ -118,32 +124,27 @@ class Summarizer:
         batch_size: int,
         counts: Counter[str],
     ) -> list[str]:
-        encoded, summaries = [], [""] * len(chunk)
+        encoded = []
         for pieces in map(self._source.vocabulary.split, chunk):
             counts["cut"] += len(pieces) >= limit
             encoded.append(self._source.ids(pieces, limit))
-        # Batches of like lengths waste least on padding.
-        order = [row for row, ids in enumerate(encoded) if len(ids) > 1]
-        order.sort(key=lambda row: len(encoded[row]))
-        for rows in batched(order, batch_size):
-            batch = [encoded[row] for row in rows]
-            written = within_memory(lambda part: search(network_input(part)), batch)
-            for row, summary in zip(rows, written, strict=True):
-                summaries[row] = summary
-        return summaries
+        written = iter(search.best_of([ids for ids in encoded if len(ids) > 1], batch_size))
+        return [self._target.text(next(written)) if len(ids) > 1 else "" for ids in encoded]
 
 
 class _PipelineSummarizer(Summarizer):
     """The options of `summarize` are its summarizer's."""
 
-    def __init__(self, folder: Path, pipeline: Pipeline, device: str | None) -> None:
-        super().__init__(read_model_folder(folder / SUMMARIZER), device)
+    def __init__(
+        self, folder: Path, pipeline: Pipeline, device: str | None, engine: str | None
+    ) -> None:
+        super().__init__(read_model_folder(folder / SUMMARIZER), device, engine)
         if not (folder / TRANSLATOR).is_dir():
             raise UserError(f"{folder / TRANSLATOR} is missing. Copy the whole folder again.")
         languages = pipeline.source_lang, pipeline.target_lang
         self._pipeline = pipeline
         self._translator = open_translator(
-            str(folder / TRANSLATOR), *languages, pipeline.prefix, device
+            str(folder / TRANSLATOR), *languages, pipeline.prefix, device, engine
         )
 
     @property

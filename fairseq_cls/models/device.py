@@ -1,6 +1,7 @@
 """Where a trained model runs, and batches that fit there."""
 
 import gc
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -28,6 +29,25 @@ def release_memory() -> None:
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
+
+
+def in_batches(
+    work: Callable[[Sequence[_Item]], list[_Result]],
+    items: Sequence[_Item],
+    sizes: Sequence[int],
+    budget: float = math.inf,
+    most_items: float = math.inf,
+) -> list[_Result]:
+    """`work` on batches of like sizes that hold at most `budget`. Results keep the items' order."""
+    order = sorted(range(len(items)), key=lambda index: -sizes[index])
+    results: dict[int, _Result] = {}
+    while (start := len(results)) < len(order):
+        fitting = min(budget / max(sizes[order[start]], 1), most_items, len(order))
+        batch = order[start : start + max(int(fitting), 1)]
+        results.update(
+            zip(batch, within_memory(work, [items[index] for index in batch]), strict=True)
+        )
+    return [results[index] for index in range(len(items))]
 
 
 def within_memory(

@@ -1,7 +1,7 @@
 """fairseq's beam search, from a batch of documents to text."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,8 +9,10 @@ from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from fairseq_cls.compat import mend_repeat_blocking
+from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError, check_range
+from fairseq_cls.models.device import in_batches
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 
@@ -59,15 +61,16 @@ class BeamSearch:
         check_range("The beam", decoding.beam, 1)
         check_range("The maximum length", longest, 1, most)
         check_range("The minimum length", decoding.min_length, 0, longest)
-        self._network, self._target = network, target
+        self._network, self._target, self._longest = network, target, longest
         self._gnmt_power = decoding.length_penalty if decoding.gnmt_penalty else 0
+        self._plain_power = decoding.length_penalty - self._gnmt_power
         self._generator = SequenceGenerator(
             [network],
             target.dictionary,
             beam_size=decoding.beam,
             min_len=decoding.min_length,
             max_len_b=longest,
-            len_penalty=decoding.length_penalty - self._gnmt_power,
+            len_penalty=self._plain_power,
             no_repeat_ngram_size=decoding.no_repeat_ngram,
             unk_penalty=math.inf,  # "<unk>" is never a word of a summary
         )
@@ -75,6 +78,15 @@ class BeamSearch:
 
     def __call__(self, net_input: Mapping[str, Tensor]) -> list[str]:
         return list(map(self._target.text, self.best(net_input)))
+
+    def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
+        """`best`, for any number of documents."""
+        return in_batches(
+            lambda batch: self.best(network_input(batch)),
+            documents,
+            list(map(len, documents)),
+            most_items=batch_size,
+        )
 
     def best(self, net_input: Mapping[str, Tensor]) -> list[Tensor]:
         """Each row's best hypothesis as ids, with its end mark."""
@@ -84,7 +96,8 @@ class BeamSearch:
         return [max(hypotheses, key=self._score)["tokens"].cpu() for hypotheses in beams]
 
     def _score(self, hypothesis: Mapping[str, Tensor]) -> float:
+        return self._penalized(float(hypothesis["score"]), len(hypothesis["tokens"]))
+
+    def _penalized(self, score: float, length: int) -> float:
         """A length penalty only ranks finished hypotheses, so another can be applied after."""
-        return float(
-            hypothesis["score"] / ((5 + len(hypothesis["tokens"])) / 6) ** self._gnmt_power
-        )
+        return float(score / ((5 + length) / 6) ** self._gnmt_power)

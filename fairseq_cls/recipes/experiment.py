@@ -10,7 +10,9 @@ from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.export import export_model
+from fairseq_cls.inference.summarizer import Summarizer
 from fairseq_cls.models.backbone import Backbone
+from fairseq_cls.models.engine import check_engine
 from fairseq_cls.models.pipeline import change_decoding
 from fairseq_cls.models.search import parse_decoding
 from fairseq_cls.models.teacher_student import architecture_settings
@@ -32,6 +34,7 @@ _PLUGIN = "plugin.py"
 
 class Experiment:
     def __init__(self, plan: Plan, settings: Settings) -> None:
+        check_engine(settings.engine)
         self.plan, self.settings = plan, settings
         self.limits = Limits(settings.max_source_length, settings.max_target_length)
         self.vocab_size = settings.vocab_size or settings.preset.vocab_size
@@ -138,6 +141,12 @@ class Experiment:
         settings = {"model": system.model.name, "decoding": changes}
         step = self.plan.add(f"{name}-search", f"Set the search of {name}", settings, build)
         return replace(system, model=step)
+
+    def writer(self, model: Path) -> Awaited[Summarizer]:
+        """A planned model folder, opened with the user's engine."""
+        engine = self.settings.engine
+        identity = [model.name, engine] if engine else model.name
+        return Awaited(identity, lambda: Summarizer.load(model, engine=engine))
 
     def imported(self, path: Path) -> Path:
         """A copy of the user's model inside the run, which then depends on no outside path."""

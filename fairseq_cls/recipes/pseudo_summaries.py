@@ -7,7 +7,6 @@ from pathlib import Path
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import hold_out
 from fairseq_cls.errors import UserError
-from fairseq_cls.inference.summarizer import Summarizer
 from fairseq_cls.recipes import preparation
 from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
@@ -36,8 +35,10 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -
     texts = {split: rows.texts(corpus.source) for split, rows in unwritten.items()}
     vocabulary = experiment.summarizer_vocabulary([texts["train"]], corpus.source_lang)
 
+    model = experiment.writer(writer.model)
+
     def write(folder: Path) -> None:
-        summarize = Summarizer.load(writer.model).summarize
+        summarize = model.load().summarize
         for split, each in texts.items():
             write_in_chunks(
                 folder / f"{split}.jsonl", each, len(each), summarize, f"summarizing {split}"
@@ -46,7 +47,7 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -
     written = experiment.plan.add(
         "pseudo-summaries",
         f"Write pseudo-summaries of {len(documents):,} documents",
-        {"model": writer.model.name, "documents": fingerprint_rows(unwritten, corpus.source)},
+        {"model": model.identity, "documents": fingerprint_rows(unwritten, corpus.source)},
         write,
         resumes=True,
     )
@@ -67,5 +68,5 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -
     }
     title = f"Prepare the data of {name}: {len(unwritten['train']):,} training rows"
     data = experiment.plan.add(f"{name}-data", title, settings, prepare)
-    model = steps.train_student(name, data, unwritten, CROSS_ENTROPY)
-    return System(model, corpus.source, corpus.summary, judged_on(unwritten, corpus.source_valid))
+    student = steps.train_student(name, data, unwritten, CROSS_ENTROPY)
+    return System(student, corpus.source, corpus.summary, judged_on(unwritten, corpus.source_valid))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.inference.summarizer import Summarizer
 from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.folder import MODEL_FOLDER
 from fairseq_cls.recipes.experiment import Experiment
@@ -96,7 +95,9 @@ class Run:
             try:
                 system = planner.plan(recipe)
                 splits = [*(["valid"] if "valid" in system.splits else []), *self._judging.tests]
-                summaries = {s: self._plan_summaries(recipe.name, system, s) for s in splits}
+                summaries = {
+                    s: self._plan_summaries(experiment, recipe.name, system, s) for s in splits
+                }
             except UserError as error:
                 raise UserError(f"{recipe.name}: {error}") from None
             yield Entry(recipe.name, variant.values, system, summaries)
@@ -104,20 +105,22 @@ class Run:
         if experiment.backbone:
             self._backbones[experiment.backbone.name] = experiment.backbone
 
-    def _plan_summaries(self, name: str, system: System, split: str) -> Path:
+    def _plan_summaries(
+        self, experiment: Experiment, name: str, system: System, split: str
+    ) -> Path:
         """Summaries come from the model folder, so the score is that of what the user gets."""
         self._judging.scorer(split, system.summary_column)
-        column = system.document_column
+        column, model = system.document_column, experiment.writer(system.model)
         rows = system.splits[split] if split == "valid" else self._judging.rows(system, split)
 
         def build(folder: Path) -> None:
             documents = [row.cells[column] for row in self._judging.rows(system, split)]
-            summaries = Summarizer.load(system.model).summarize(documents, progress=True)
+            summaries = model.load().summarize(documents, progress=True)
             write_text(folder / _SUMMARIES, join_lines(summaries))
 
         # A pseudo-source is not known yet, but the model's name depends on it.
         known = fingerprint(row.cells.get(column, "") for row in rows)
-        settings = {"model": system.model.name, "documents": known}
+        settings = {"model": model.identity, "documents": known}
         title = f"Summarize {len(rows):,} {split} documents with {name}"
         step = self._plan.add(f"{name}-{split.partition('.')[0]}", title, settings, build)
         return step / _SUMMARIES

@@ -34,6 +34,7 @@ class Settings:
     max_update: int | None
     teacher: Path | None
     backbone: str | None
+    engine: str | None
     triples: int | None = None
     kd_weight: float | None = None
     kd_distance: str | None = None

@@ -112,7 +112,7 @@ def _given(experiment: Experiment, name: str, languages: tuple[str, str]) -> Pla
     prefix = experiment.settings.translating.prefixes.get(languages[0])
 
     def load() -> Translator:
-        return open_translator(name, *languages, prefix)
+        return open_translator(name, *languages, prefix, None, experiment.settings.engine)
 
     load()  # refuses a bad one before any step
     if is_fairseq_model(name):
@@ -165,16 +165,17 @@ def _trained(
 
     text = fingerprint_rows({"test": rows}, *languages)
     title = f"Test the {name} on {len(rows):,} held-out pairs"
-    inputs = {"model": model.name, "beam": translator.beam, "text": text}
+    inputs = {"model": translator.identity, "beam": translator.beam, "text": text}
     return replace(translator, tested=experiment.plan.add(f"{name}-test", title, inputs, test))
 
 
 def _from_folder(
     experiment: Experiment, folder: Path, languages: tuple[str, str]
 ) -> PlannedTranslator:
-    def load() -> Translator:
-        return open_translator(str(folder), *languages, None)
+    engine = experiment.settings.engine
 
-    return PlannedTranslator(
-        folder.name, load, languages, experiment.translation_beam, folder=folder
-    )
+    def load() -> Translator:
+        return open_translator(str(folder), *languages, None, None, engine)
+
+    identity = [folder.name, engine] if engine else folder.name
+    return PlannedTranslator(identity, load, languages, experiment.translation_beam, folder=folder)

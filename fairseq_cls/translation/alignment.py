@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fairseq_cls.data.side import Side
+from fairseq_cls.models.device import in_batches
 from fairseq_cls.text.spans import Span, match_spans
 from fairseq_cls.translation.documents import PseudoSource
-from fairseq_cls.translation.translator import Attention, Translator, in_batches
+from fairseq_cls.translation.translator import Attention, Translator
 
 _CHARACTERS_PER_PIECE = 8  # of a sentence and its translation together, roughly
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from fairseq_cls.models.device import in_batches
 from fairseq_cls.text.sentences import join_sentences, pair_sentences, sentence_spans, spans_between
 from fairseq_cls.text.spans import Span
-from fairseq_cls.translation.translator import Translator, in_batches
+from fairseq_cls.translation.translator import Translator
 
 
 class PseudoSource(NamedTuple):

@@ -1,5 +1,6 @@
 """From what the user gave as --translator to a translator."""
 
+import logging
 from pathlib import Path
 
 from fairseq_cls.errors import UserError
@@ -9,6 +10,8 @@ from fairseq_cls.models.folder import MODEL_FOLDER
 from fairseq_cls.models.hub import import_transformers
 from fairseq_cls.translation.trained import TrainedTranslator
 from fairseq_cls.translation.translator import Translator
+
+logger = logging.getLogger(__name__)
 
 
 def is_fairseq_model(name: str) -> bool:
@@ -20,7 +23,12 @@ def is_fairseq_model(name: str) -> bool:
 
 
 def open_translator(
-    name: str, original: str, wanted: str, prefix: str | None, device: str | None = None
+    name: str,
+    original: str,
+    wanted: str,
+    prefix: str | None,
+    device: str | None = None,
+    engine: str | None = None,
 ) -> Translator:
     """A translator from the language `original` to `wanted`."""
     if is_fairseq_model(name):
@@ -33,7 +41,9 @@ def open_translator(
             )
         if prefix is not None:
             raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
-        return TrainedTranslator(model, choose_device(device))
+        return TrainedTranslator(model, choose_device(device), engine)
+    if engine not in (None, "fairseq"):
+        logger.warning("--engine is for fairseq's models, so transformers decodes %s.", name)
     import_transformers()  # says what to install, before the next import fails
     from fairseq_cls.translation.pretrained import PretrainedTranslator
 

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
+from fairseq_cls.models.engine import Engine
 from fairseq_cls.models.folder import write_model_folder
-from fairseq_cls.models.search import BeamSearch, Decoding
+from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.text.spans import Span
 from fairseq_cls.translation.translator import Attention
@@ -19,11 +20,13 @@ from fairseq_cls.translation.translator import Attention
 class TrainedTranslator:
     batch_pieces = 12_000
 
-    def __init__(self, model: TrainedModel, device: torch.device) -> None:
+    def __init__(
+        self, model: TrainedModel, device: torch.device, engine: str | None = None
+    ) -> None:
         self._model = model
-        self._source, self._target = model.text_sides()
-        self._network = model.build(self._source.dictionary, self._target.dictionary).eval()
-        self._network.to(device)
+        self._engine = Engine(model, device, engine)
+        self._source, self._target = self._engine.source, self._engine.target
+        self._network = self._engine.network
         self._positions = self._network.max_positions()
         # A translation has to fit the decoder too, and may be longer than its original.
         self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
@@ -37,9 +40,9 @@ class TrainedTranslator:
     def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
         longest = min(longest, self._positions[1] - 1)
         decoding = Decoding(beam=beam, max_length=longest, no_repeat_ngram=0)
-        search = BeamSearch(self._network, self._target, decoding)
+        search = self._engine.search(decoding)
         originals = _encode(sentences, self._source, self._positions[0])
-        return [ids[:-1].tolist() for ids in search.best(network_input(originals))]
+        return [ids[:-1].tolist() for ids in search.best_of(originals, len(originals))]
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._target.text(torch.tensor(ids, dtype=torch.long))

@@ -1,16 +1,12 @@
-"""What back-translation needs of a translator, and calling one in batches."""
+"""What back-translation needs of a translator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fairseq_cls.models.device import within_memory
 from fairseq_cls.text.spans import Span
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 class Attention(NamedTuple):
@@ -40,21 +36,3 @@ class Translator(Protocol):
 
     def attend(self, pairs: Sequence[tuple[str, str]]) -> list[Attention]:
         """Its attention when it is forced to write each pair's second text from the first."""
-
-
-def in_batches(
-    work: Callable[[Sequence[_Item]], list[_Result]],
-    items: Sequence[_Item],
-    sizes: Sequence[int],
-    budget: int,
-) -> list[_Result]:
-    """`work` on batches of like sizes that hold at most `budget`. Results keep the items' order."""
-    order = sorted(range(len(items)), key=lambda index: -sizes[index])
-    results: dict[int, _Result] = {}
-    while len(results) < len(order):
-        start = len(results)
-        batch = order[start : start + max(budget // max(sizes[order[start]], 1), 1)]
-        results.update(
-            zip(batch, within_memory(work, [items[index] for index in batch]), strict=True)
-        )
-    return [results[index] for index in range(len(items))]

@@ -1,0 +1,151 @@
+"""Summarizing and back-translating with each engine, against fairseq-generate.
+
+usage: python benchmarks/decoding.py [TABLE SUMMARIZER.pt TRANSLATOR.pt]
+TABLE has the documents and summaries of both checkpoints' languages. With no arguments, the demo
+corpus trains them first. Times include opening the model, and leave out Python's imports.
+"""
+
+import contextlib
+import io
+import logging
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import fairseq_cli.generate
+import torch
+from timing import median_seconds
+
+from fairseq_cls import Summarizer
+from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.inference.export import export_model
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.search import Decoding
+from fairseq_cls.recipes.commands import USER_DIR
+from fairseq_cls.recipes.preparation import write_streams
+from fairseq_cls.report.tables import render_table
+from fairseq_cls.scoring import score
+from fairseq_cls.tables.columns import Column
+from fairseq_cls.tables.options import Reading
+from fairseq_cls.text.sentences import split_sentences
+from fairseq_cls.translation.documents import translate_documents
+from fairseq_cls.translation.opening import open_translator
+
+_ENGINES = ("fairseq", "ctranslate2", "int8")
+_STOCK = "fairseq-generate"
+_Decode = Callable[[], list[str]]
+
+
+def stock_decoder(checkpoint: Path, texts: Sequence[str], data: Path, *flags: object) -> _Decode:
+    """It gets its text already cut and binarized, which ours does within its time."""
+    source, target = read_model(checkpoint).text_sides()
+    rows = Rows.store(["in", "out"], enumerate(([text, "x"] for text in texts), 1))
+    roles = {"document": "in", "summary": "out"}
+    data.mkdir()
+    write_streams(data, {"test": rows}, roles, {"in": source, "out": target})
+    ours = ("--user-dir", USER_DIR, "--task", "cross_lingual_summarization", "--path", checkpoint)
+    arguments = (data, *ours, "--unkpen", "inf", "--num-workers", 0, "--no-progress-bar", *flags)
+
+    def decode() -> list[str]:
+        sys.argv[1:] = map(str, arguments)
+        with contextlib.redirect_stdout(io.StringIO()) as out:
+            fairseq_cli.generate.cli_main()
+        lines = (line.split("\t") for line in out.getvalue().split("\n") if line.startswith("H-"))
+        written = {int(name[2:]): pieces.split() for name, _, pieces in lines}
+        return [target.vocabulary.join(written[row]) for row in range(len(texts))]
+
+    return decode
+
+
+def compare(
+    title: str, stock: _Decode, ours: Callable[[str], list[str]], judge: Callable[[list[str]], str]
+) -> list[list[str]]:
+    decoders: dict[str, _Decode] = {name: partial(ours, name) for name in _ENGINES}
+    decoders = {_STOCK: stock, **decoders}
+    texts: dict[str, list[str]] = {}
+
+    def keep(name: str) -> None:
+        texts[name] = decoders[name]()
+
+    seconds = median_seconds({name: partial(keep, name) for name in decoders}, rounds=1)
+    return [
+        [
+            *(title, name, f"{seconds[name]:.1f}", f"{seconds[_STOCK] / seconds[name]:.1f}"),
+            f"{100 * fmean(map(str.__eq__, texts[name], texts[_STOCK])):.1f}",
+            judge(texts[name]),
+        ]
+        for name in decoders
+    ]
+
+
+def summarizing(table: Path, checkpoint: Path, folder: Path) -> list[list[str]]:
+    source, target = read_model(checkpoint).text_sides()
+    documents, references = (
+        cells(table, f"doc_{source.lang}"),
+        cells(table, f"summary_{target.lang}"),
+    )
+    (model := folder / "model").mkdir()
+    export_model(checkpoint, model)
+    search = ("--beam", Decoding.beam, "--no-repeat-ngram-size", Decoding.no_repeat_ngram)
+    stock = stock_decoder(checkpoint, documents, folder / "documents", *search, "--batch-size", 32)
+
+    def summarize(engine: str) -> list[str]:
+        return Summarizer.load(model, engine=engine).summarize(documents)
+
+    def rouge(summaries: list[str]) -> str:
+        return f"{100 * score(summaries, references, lang=target.lang).mean['rouge1'].f:.2f}"
+
+    return compare(f"summarize {len(documents):,}, beam {Decoding.beam}", stock, summarize, rouge)
+
+
+def translating(table: Path, checkpoint: Path, folder: Path, beam: int) -> list[list[str]]:
+    """Each document's first sentence, if the translator reads it whole."""
+    source, target = read_model(checkpoint).text_sides()
+    firsts = dict.fromkeys(split_sentences(each)[0] for each in cells(table, f"doc_{source.lang}"))
+    sentences = [text for text in firsts if len(source.vocabulary.split(text)) < source.max_length]
+    # The same bounds as ours, on a translation and on a batch.
+    search = ("--beam", beam, "--max-len-a", 3, "--max-len-b", 10, "--max-tokens", 12_000 // beam)
+    stock = stock_decoder(checkpoint, sentences, folder / f"sentences-{beam}", *search)
+
+    def translate(engine: str) -> list[str]:
+        translator = open_translator(str(checkpoint), source.lang, target.lang, None, None, engine)
+        return [each.text for each in translate_documents(translator, sentences, beam)]
+
+    return compare(f"translate {len(sentences):,}, beam {beam}", stock, translate, lambda _: "")
+
+
+def cells(table: Path, header: str) -> list[str]:
+    return list(Column(table, Reading(), header, default=None))
+
+
+def train_on_demo(folder: Path) -> list[Path]:
+    program = Path(sys.executable).parent / "fairseq-cls"
+    files = [f"--{name}=demo/{name}.jsonl" for name in ("train", "valid", "parallel")]
+    run = ("run", "pseudo-source", "--source-lang=zh", "--target-lang=en", "--max-update=300")
+    for arguments in (("demo", "--out=demo"), (*run, *files, "--out=run")):
+        subprocess.run([program, *arguments], cwd=folder, check=True, stdout=sys.stderr)
+    patterns = (
+        f"run/steps/{name}-*/checkpoint_best.pt" for name in ("pseudo-source", "translator")
+    )
+    return [folder / "demo/train.jsonl", *(next(folder.glob(pattern)) for pattern in patterns)]
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
+    rows = [["work", "engine", "seconds", "times as fast", "% the same text", "ROUGE-1"]]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        table, summarizer, translator = list(map(Path, sys.argv[1:])) or train_on_demo(folder)
+        rows += summarizing(table, summarizer, folder)
+        for beam in (1, 4):
+            rows += translating(table, translator, folder, beam)
+    print(render_table(rows, "markdown", labels=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,212 @@
+"""CTranslate2 against fairseq."""
+
+import importlib.util
+import sys
+from dataclasses import replace
+from statistics import fmean
+from unittest import mock
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from fairseq_cls import Summarizer, UserError
+from fairseq_cls.corpus.demo import demo_records
+from fairseq_cls.data.dataset import network_input
+from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.engine import Engine
+from fairseq_cls.models.fast_search import FastSearch, token_names
+from fairseq_cls.models.search import BeamSearch, Decoding
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.scoring import score
+from support import ROOT, TOY, built, cli
+
+CPU = torch.device("cpu")
+ROWS = demo_records(100, seed=11)
+DOCUMENTS = [row["doc_zh"] for row in ROWS]
+STORED = ROOT / "tests/stored"
+
+
+def on_both_sides(**settings):
+    return {f"{part}_{k}": v for part in ("encoder", "decoder") for k, v in settings.items()}
+
+
+def redesigned(checkpoint, changes):
+    """With other settings, and random weights that all matter."""
+    model = read_model(checkpoint)
+    model = replace(model, network={**model.network, **changes})
+    with (
+        mock.patch.object(TeacherStudentModel, "load_state_dict"),
+        mock.patch.object(type(model), "weight_mismatch", return_value=None),
+    ):
+        network = model.build(*(side.dictionary for side in model.sides))
+    torch.manual_seed(0)
+    for weight in network.parameters():
+        weight.data.normal_(std=0.4)
+    return replace(model, weights=network.state_dict())
+
+
+def encoded(engine, documents):
+    return [engine.source.ids(engine.source.vocabulary.split(text), 64) for text in documents]
+
+
+@pytest.fixture
+def redone(monkeypatch):
+    """The sizes of the batches that fairseq has decoded."""
+    sizes, best = [], BeamSearch.best
+
+    def counted(search, batch):
+        sizes.append(len(batch["src_tokens"]))
+        return best(search, batch)
+
+    monkeypatch.setattr(BeamSearch, "best", counted)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        on_both_sides(normalize_before=True),
+        on_both_sides(learned_pos=True),
+        {"encoder_layers": 2, "decoder_ffn_embed_dim": 24},
+        {"layernorm_embedding": True, "no_scale_embedding": True},
+        {"share_all_embeddings": False, "share_decoder_input_output_embed": False},
+        *({"activation_fn": name} for name in ("gelu", "gelu_accurate")),
+    ],
+)
+def test_a_converted_network_gives_the_same_probabilities(teacher, changes):
+    engine = Engine(redesigned(teacher, changes), CPU, "ctranslate2")
+    documents = encoded(engine, DOCUMENTS[:3])
+    summaries = [ids[-6:] for ids in documents]
+    logits, _ = engine.network(**network_input(documents, summaries))
+    expected = logits.log_softmax(-1).gather(2, torch.stack(summaries)[..., None])[..., 0]
+    results = engine._translator.score_batch(
+        [token_names(ids.tolist()) for ids in documents],
+        [token_names(ids[:-1].tolist()) for ids in summaries],
+    )
+    assert_close(torch.tensor([each.log_probs for each in results]), expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("decoding", "binds"),
+    [
+        (Decoding(), False),
+        (Decoding(beam=1), False),
+        (Decoding(beam=12, no_repeat_ngram=0, min_length=0), False),
+        (Decoding(length_penalty=0), False),
+        (Decoding(length_penalty=4), False),
+        (Decoding(length_penalty=0.6, gnmt_penalty=True), False),
+        (Decoding(min_length=12), True),
+        (Decoding(max_length=5), True),
+    ],
+)
+def test_the_text_is_fairseqs(demo, redone, decoding, binds):
+    engine = Engine(read_model(demo.model), CPU, "ctranslate2")
+    documents = encoded(engine, DOCUMENTS)
+    fast = engine.search(decoding).best_of(documents, 32)
+    assert (sum(redone) > 20) == binds
+    plain = BeamSearch(engine.network, engine.target, decoding).best_of(documents, 32)
+    assert fmean(map(torch.equal, fast, plain)) >= 0.98
+
+
+@pytest.mark.parametrize("name", ["ctranslate2", "int8"])
+def test_a_model_that_babbles_keeps_every_rule(teacher, name):
+    engine = Engine(redesigned(teacher, {}), CPU, name)
+    documents, marks = encoded(engine, DOCUMENTS[:9]), engine.target.dictionary
+    free = engine.search(Decoding(max_length=12, no_repeat_ngram=0)).best_of(documents, 4)
+    assert any(len(ids.unique()) < len(ids) for ids in free)
+    for ids in engine.search(Decoding(3, 4, 12, no_repeat_ngram=1)).best_of(documents, 4):
+        assert 4 < len(ids) == len(ids.unique()) <= 13
+        assert ids[-1] == marks.eos()
+        assert not {marks.pad(), marks.unk()} & set(ids.tolist())
+
+
+@pytest.mark.parametrize(
+    ("ids", "keeps"),
+    [
+        ([7, 8, 9, 7, 8, 2], True),
+        ([7, 8, 9, 7, 8, 9, 2], False),
+        ([7, 7, 7, 7, 2], False),
+        ([7, 8, 9, 5, 7, 8, 9, 2], True),
+        ([7, 8, 2], True),
+        ([7, 2], False),
+        ([7, 8, 9], False),
+    ],
+)
+def test_which_hypotheses_keep_the_rules(teacher, ids, keeps):
+    engine = Engine(read_model(teacher), CPU, "ctranslate2")
+    vars(engine.target)["separator"] = 5
+    assert engine.search(Decoding(min_length=2))._keeps_rules(ids) == keeps
+
+
+def test_int8_scores_as_fairseq_does(demo):
+    references = [row["summary_en"] for row in ROWS]
+    plain, rounded = (
+        score(Summarizer.load(demo.model, engine=name).summarize(DOCUMENTS), references, lang="en")
+        for name in ("fairseq", "int8")
+    )
+    assert rounded.mean["rouge1"].f == pytest.approx(plain.mean["rouge1"].f, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"encoder_attention_heads": 4},
+        {"decoder_normalize_before": True},
+        {"activation_fn": "tanh"},
+        {"no_token_positional_embeddings": True},
+        {"scale_fc": True},
+    ],
+)
+def test_a_network_that_it_cannot_run_falls_back_with_one_notice(teacher, caplog, changes):
+    engine = Engine(redesigned(teacher, changes), CPU, "int8")
+    assert not isinstance(engine.search(Decoding()), FastSearch)
+    assert ["so fairseq decodes" in message for message in caplog.messages] == [True]
+
+
+def test_a_pretrained_encoder_falls_back_at_the_command_line(files):
+    plain, asked = (
+        cli("summarize", STORED / "v2/model", files.valid, "--engine", name).ok()
+        for name in ("fairseq", "int8")
+    )
+    assert asked.out == plain.out
+    (notice,) = set(asked.err.splitlines()) - set(plain.err.splitlines())
+    assert "CTranslate2 cannot run a pretrained encoder" in notice
+
+
+def test_without_the_extra_fairseq_decodes_or_the_command_says_what_to_install(files, monkeypatch):
+    model = read_model(STORED / "v1/model")
+    assert isinstance(Engine(model, CPU, None).search(Decoding()), FastSearch)
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    assert not importlib.util.find_spec("ctranslate2")
+    assert not isinstance(Engine(model, CPU, None).search(Decoding()), FastSearch)
+    cli("summarize", model.path, files.valid, "--engine", "int8").refused("pip install", "fast")
+    with pytest.raises(UserError, match="no engine onnx"):
+        Summarizer.load(model.path, engine="onnx")
+
+
+def test_a_run_with_another_engine_decodes_again_and_keeps_its_models(
+    files, parallel, tmp_path, monkeypatch, redone
+):
+    command = ("run", "translate-summarize", *files.flags, *parallel, *TOY, "--out", tmp_path)
+    with monkeypatch.context() as without_extra:
+        without_extra.setitem(sys.modules, "ctranslate2", None)
+        cli(*command, "--engine", "int8").refused("pip install")
+        assert not list(tmp_path.glob("steps/*"))
+    cli(*command, "--engine", "fairseq").ok()
+    assert redone
+    redone.clear()
+    again = built(cli(*command, "--engine", "int8"))
+    assert {title.split()[0] for title in again} == {"Test", "Join", "Summarize"}
+    assert not redone
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["ctranslate2", "int8"])
+def test_it_decodes_on_a_gpu_if_asked(demo, name):
+    pytest.importorskip("ctranslate2")
+    plain, fast = (
+        Summarizer.load(demo.model, engine=each).summarize(DOCUMENTS) for each in ("fairseq", name)
+    )
+    assert fmean(map(str.__eq__, plain, fast)) >= 0.9
