@@ -11,6 +11,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,12 +21,12 @@ import fairseq_cli.generate
 import torch
 from timing import median_seconds
 
+import fairseq_cls.tasks  # noqa: F401
 from fairseq_cls import Summarizer
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.inference.export import export_model
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.search import Decoding
-from fairseq_cls.recipes.commands import USER_DIR
 from fairseq_cls.recipes.preparation import write_streams
 from fairseq_cls.report.tables import render_table
 from fairseq_cls.scoring import score
@@ -40,15 +41,23 @@ _STOCK = "fairseq-generate"
 _Decode = Callable[[], list[str]]
 
 
-def stock_decoder(checkpoint: Path, texts: Sequence[str], data: Path, *flags: object) -> _Decode:
+def stock_decoder(
+    checkpoint: Path, texts: Sequence[str], data: Path, *flags: object, cuts_runaways: bool = False
+) -> _Decode:
     """It gets its text already cut and binarized, which ours does within its time."""
     source, target = read_model(checkpoint).text_sides()
     rows = Rows.store(["in", "out"], enumerate(([text, "x"] for text in texts), 1))
     roles = {"document": "in", "summary": "out"}
     data.mkdir()
     write_streams(data, {"test": rows}, roles, {"in": source, "out": target})
-    ours = ("--user-dir", USER_DIR, "--task", "cross_lingual_summarization", "--path", checkpoint)
+    ours = ("--task", "cross_lingual_summarization", "--path", checkpoint)
     arguments = (data, *ours, "--unkpen", "inf", "--num-workers", 0, "--no-progress-bar", *flags)
+
+    lengths = [len(source.vocabulary.split(text)) for text in texts]
+
+    def kept(pieces: list[str], row: int) -> list[str]:
+        ran_away = cuts_runaways and len(pieces) >= 3 * lengths[row] + 10
+        return pieces[: lengths[row]] if ran_away else pieces
 
     def decode() -> list[str]:
         sys.argv[1:] = map(str, arguments)
@@ -56,7 +65,7 @@ def stock_decoder(checkpoint: Path, texts: Sequence[str], data: Path, *flags: ob
             fairseq_cli.generate.cli_main()
         lines = (line.split("\t") for line in out.getvalue().split("\n") if line.startswith("H-"))
         written = {int(name[2:]): pieces.split() for name, _, pieces in lines}
-        return [target.vocabulary.join(written[row]) for row in range(len(texts))]
+        return [target.vocabulary.join(kept(written[row], row)) for row in range(len(texts))]
 
     return decode
 
@@ -71,7 +80,7 @@ def compare(
     def keep(name: str) -> None:
         texts[name] = decoders[name]()
 
-    seconds = median_seconds({name: partial(keep, name) for name in decoders}, rounds=1)
+    seconds = median_seconds({name: partial(keep, name) for name in decoders}, rounds=3)
     return [
         [
             *(title, name, f"{seconds[name]:.1f}", f"{seconds[_STOCK] / seconds[name]:.1f}"),
@@ -107,9 +116,10 @@ def translating(table: Path, checkpoint: Path, folder: Path, beam: int) -> list[
     source, target = read_model(checkpoint).text_sides()
     firsts = dict.fromkeys(split_sentences(each)[0] for each in cells(table, f"doc_{source.lang}"))
     sentences = [text for text in firsts if len(source.vocabulary.split(text)) < source.max_length]
-    # The same bounds as ours, on a translation and on a batch.
+    # The bounds of our fairseq engine, on a translation and on a batch.
     search = ("--beam", beam, "--max-len-a", 3, "--max-len-b", 10, "--max-tokens", 12_000 // beam)
-    stock = stock_decoder(checkpoint, sentences, folder / f"sentences-{beam}", *search)
+    data = folder / f"sentences-{beam}"
+    stock = stock_decoder(checkpoint, sentences, data, *search, cuts_runaways=True)
 
     def translate(engine: str) -> list[str]:
         translator = open_translator(str(checkpoint), source.lang, target.lang, None, None, engine)
@@ -137,6 +147,7 @@ def train_on_demo(folder: Path) -> list[Path]:
 def main() -> None:
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")  # fairseq-generate's
     rows = [["work", "engine", "seconds", "times as fast", "% the same text", "ROUGE-1"]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

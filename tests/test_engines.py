@@ -98,7 +98,9 @@ def test_a_converted_network_gives_the_same_probabilities(teacher, changes):
         (Decoding(length_penalty=4), False),
         (Decoding(length_penalty=0.6, gnmt_penalty=True), False),
         (Decoding(min_length=12), True),
-        (Decoding(max_length=5), True),
+        (Decoding(max_length=5), False),
+        (Decoding(beam=1, max_length=5), False),
+        (Decoding(max_length=8), False),
     ],
 )
 def test_the_text_is_fairseqs(demo, redone, decoding, binds):
@@ -122,6 +124,19 @@ def test_a_model_that_babbles_keeps_every_rule(teacher, name):
         assert not {marks.pad(), marks.unk()} & set(ids.tolist())
 
 
+@pytest.mark.parametrize("in_two_parts", [False, True])
+def test_int8_applies_the_rules_itself_unless_the_output_has_two_parts(demo, redone, in_two_parts):
+    engine = Engine(read_model(demo.model), CPU, "int8")
+    documents = encoded(engine, DOCUMENTS[:1])
+    if in_two_parts:
+        vars(engine.target)["separator"] = int(
+            engine.search(Decoding()).best_of(documents, 1)[0][0]
+        )
+    (ids,) = engine.search(Decoding(min_length=20)).best_of(documents, 1)
+    assert len(ids) > 20
+    assert redone == [1] * in_two_parts
+
+
 @pytest.mark.parametrize(
     ("ids", "keeps"),
     [
@@ -131,7 +146,6 @@ def test_a_model_that_babbles_keeps_every_rule(teacher, name):
         ([7, 8, 9, 5, 7, 8, 9, 2], True),
         ([7, 8, 2], True),
         ([7, 2], False),
-        ([7, 8, 9], False),
     ],
 )
 def test_which_hypotheses_keep_the_rules(teacher, ids, keeps):

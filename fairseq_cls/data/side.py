@@ -46,8 +46,8 @@ class Side:
         return int(self.dictionary.indices.get(SEPARATOR, -1))
 
     def text(self, ids: Tensor) -> str:
-        padding = {self.dictionary.pad()}
-        pieces = self.dictionary.string(self.last_part(ids.cpu()), extra_symbols_to_ignore=padding)
+        padding, last = {self.dictionary.pad()}, self.last_part(ids.cpu()).tolist()
+        pieces = self.dictionary.string(last, extra_symbols_to_ignore=padding)
         return self.vocabulary.join(pieces.split())
 
     def save(self, folder: Path, name: str) -> dict[str, Any]:

@@ -49,10 +49,14 @@ class Engine:
                 self._translator = _convert(self.network, device, _COMPUTE_TYPES[name])
         self.network.to(device)
 
+    @property
+    def is_fast(self) -> bool:
+        return self._translator is not None
+
     def search(self, decoding: Decoding) -> BeamSearch:
-        if self._translator is None:
-            return BeamSearch(self.network, self.target, decoding)
-        return FastSearch(self.network, self.target, decoding, self._translator)
+        if self.is_fast:
+            return FastSearch(self.network, self.target, decoding, self._translator)
+        return BeamSearch(self.network, self.target, decoding)
 
 
 def _obstacle(network: TeacherStudentModel) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ from fairseq_cls.data.side import Side
 from fairseq_cls.models.device import in_batches
 from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
+
+_Ids = list[int]
 
 
 def token_names(ids: Iterable[int]) -> list[str]:
@@ -30,52 +33,72 @@ class FastSearch(BeamSearch):
     ) -> None:
         super().__init__(network, target, decoding)
         self._decoding, self._translator = decoding, translator
-        # CTranslate2 would also forbid a repeat across the separator.
-        self._own_rules = "int8" in translator.compute_type and target.separator < 0
 
     def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
-        found = in_batches(
-            self._search, documents, list(map(len, documents)), most_items=batch_size
-        )
-        unruly = [document for document, ids in zip(documents, found, strict=True) if not ids]
+        rounded = "int8" in self._translator.compute_type
+        found: dict[int, Tensor] = {}
+        for search in [self._under_its_own_rules] * rounded + [self._with_no_rules]:
+            rows = [row for row in range(len(documents)) if row not in found]
+            left = [documents[row] for row in rows]
+            results = in_batches(search, left, list(map(len, left)), most_items=batch_size)
+            found |= {row: torch.tensor(ids) for row, ids in zip(rows, results, strict=True) if ids}
+        unruly = [document for row, document in enumerate(documents) if row not in found]
         redone = iter(super().best_of(unruly, batch_size))
-        return [torch.tensor(ids) if ids else next(redone) for ids in found]
+        return [found[row] if row in found else next(redone) for row in range(len(documents))]
 
-    def _search(self, documents: Sequence[Tensor]) -> list[list[int] | None]:
-        decoding, marks = self._decoding, self._target.dictionary
+    def _under_its_own_rules(self, documents: Sequence[Tensor]) -> list[_Ids | None]:
+        """None for an output in two parts, since it also forbids a repeat from one to the other."""
+        rules = self._decoding.min_length, self._decoding.no_repeat_ngram
+        return [
+            None if self._target.separator in best else best
+            for best, *_ in self._search(documents, *rules)
+        ]
+
+    def _with_no_rules(self, documents: Sequence[Tensor]) -> list[_Ids | None]:
+        """None if the winner or the runner-up breaks a rule. Mended, the latter might have won."""
+        return [
+            ranked[0] if all(map(self._keeps_rules, ranked[:2])) else None
+            for ranked in self._search(documents, 0, 0)
+        ]
+
+    def _search(self, documents: Sequence[Tensor], shortest: int, ngram: int) -> list[list[_Ids]]:
+        """Each document's hypotheses, the best first."""
+        marks = self._target.dictionary
+        sources = [token_names(document.tolist()) for document in documents]
         results = self._translator.translate_batch(
-            [token_names(document.tolist()) for document in documents],
-            beam_size=decoding.beam,
-            num_hypotheses=decoding.beam,
+            sources,
+            beam_size=self._decoding.beam,
+            num_hypotheses=self._decoding.beam,
             max_input_length=0,
-            max_decoding_length=self._longest + 1,
-            min_decoding_length=decoding.min_length if self._own_rules else 0,
-            no_repeat_ngram_size=decoding.no_repeat_ngram if self._own_rules else 0,
+            max_decoding_length=self._longest,
+            min_decoding_length=shortest,
+            no_repeat_ngram_size=ngram,
             suppress_sequences=[token_names([mark]) for mark in (marks.pad(), marks.unk())],
             length_penalty=1,  # so a score is the mean over pieces
             return_scores=True,
             return_end_token=True,
         )
-        return [self._choose(result.hypotheses, result.scores) for result in results]
+        return list(map(self._ranked, sources, results))
 
-    def _choose(self, hypotheses: list[list[str]], means: list[float]) -> list[int] | None:
-        def score(index: int) -> float:
-            length = len(hypotheses[index])
-            return self._penalized(means[index] * length ** (1 - self._plain_power), length)
+    def _ranked(self, source: list[str], result: Any) -> list[_Ids]:
+        end, scored = self._target.dictionary.eos(), []
+        for names, mean in zip(result.hypotheses, result.scores, strict=True):
+            ids = list(map(int, names))
+            if ids[-1] != end:  # fairseq ends it at the limit, and charges it for that
+                ids.append(end)
+                if len(result.scores) > 1:
+                    (forced,) = self._translator.score_batch([source], [names], max_input_length=0)
+                    mean = fmean(forced.log_probs)
+            score = self._penalized(mean * len(ids) ** (1 - self._plain_power), len(ids))
+            scored.append((score, ids))
+        return [ids for _, ids in sorted(scored, reverse=True)]
 
-        ranked = sorted(range(len(means)), key=score, reverse=True)
-        best, *others = (list(map(int, hypotheses[index])) for index in ranked[:2])
-        if self._own_rules:
-            return [*best[:-1], self._target.dictionary.eos()]
-        return best if all(map(self._keeps_rules, [best, *others])) else None
-
-    def _keeps_rules(self, ids: list[int]) -> bool:
-        if ids[-1] != self._target.dictionary.eos() or len(ids) <= self._decoding.min_length:
-            return False
+    def _keeps_rules(self, ids: _Ids) -> bool:
         parts = (list(part) for _, part in groupby(ids, lambda id: id == self._target.separator))
-        return not any(_repeats(part, self._decoding.no_repeat_ngram) for part in parts)
+        repeats = any(_repeats(part, self._decoding.no_repeat_ngram) for part in parts)
+        return len(ids) > self._decoding.min_length and not repeats
 
 
-def _repeats(ids: list[int], size: int) -> bool:
+def _repeats(ids: _Ids, size: int) -> bool:
     ngrams = list(zip(*(ids[start:] for start in range(size)), strict=False))
     return len(set(ngrams)) < len(ngrams)

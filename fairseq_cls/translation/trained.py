@@ -18,8 +18,6 @@ from fairseq_cls.translation.translator import Attention
 
 
 class TrainedTranslator:
-    batch_pieces = 12_000
-
     def __init__(
         self, model: TrainedModel, device: torch.device, engine: str | None = None
     ) -> None:
@@ -27,6 +25,8 @@ class TrainedTranslator:
         self._engine = Engine(model, device, engine)
         self._source, self._target = self._engine.source, self._engine.target
         self._network = self._engine.network
+        # CTranslate2 has little cost per step, and gains from batches that fit a CPU's cache.
+        self.batch_pieces = 3_000 if self._engine.is_fast and device.type == "cpu" else 12_000
         self._positions = self._network.max_positions()
         # A translation has to fit the decoder too, and may be longer than its original.
         self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
