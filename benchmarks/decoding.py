@@ -83,7 +83,7 @@ def compare(
     seconds = median_seconds({name: partial(keep, name) for name in decoders}, rounds=3)
     return [
         [
-            *(title, name, f"{seconds[name]:.1f}", f"{seconds[_STOCK] / seconds[name]:.1f}"),
+            *(title, name, f"{seconds[name]:.1f}", f"{seconds[_STOCK] / seconds[name]:.2f}"),
             f"{100 * fmean(map(str.__eq__, texts[name], texts[_STOCK])):.1f}",
             judge(texts[name]),
         ]
