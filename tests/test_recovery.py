@@ -34,15 +34,17 @@ OFTEN = ("--batch-size", 16, "--save-interval-updates", 2, "--keep-interval-upda
 OFTEN += ("--dropout", 0.3, "--log-interval", 1, "--required-batch-size-multiple", 1)
 
 SABOTAGE = """
-import errno, os, pathlib, signal, torch
+import errno, io, os, pathlib, signal, torch
 from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDCriterion
 
 def before(owner, name, call, act):
     original, calls = getattr(owner, name), []
     def wrapper(*args, **kwargs):
-        calls.append(name)
-        if len(calls) == call:
-            act(*args)
+        # The teacher's cache saves into memory, and is no checkpoint.
+        if not any(isinstance(each, io.BytesIO) for each in args):
+            calls.append(name)
+            if len(calls) == call:
+                act(*args)
         return original(*args, **kwargs)
     setattr(owner, name, wrapper)
 
