@@ -65,5 +65,8 @@ if [[ -n ${TORCH_BUILD:-} ]]; then
 fi
 # fairseq's build imports these. Built in isolation, it would download a second torch.
 "${install[@]}" torch numpy cython
-"${install[@]}" --no-build-isolation --editable ".[dev]"
+# Python's own flags ask for debugging symbols, which nearly double the time of that build.
+quick="-O2 -g0 -DNDEBUG -fwrapv"
+CFLAGS=${CFLAGS:-$quick} CXXFLAGS=${CXXFLAGS:-$quick} \
+  "${install[@]}" --no-build-isolation --editable ".[dev]"
 echo "$stamp" >.venv/stamp
