@@ -212,6 +212,7 @@ def test_the_shortcuts_give_the_plain_paths_result(monkeypatch, dtype, scale, sh
     x, y = (scale * torch.randn(6, length, 48, dtype=dtype) + shift for length in (23, 40))
     y[0, 1] = y[0, 0]
     masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (23, 40)]
+    monkeypatch.setattr(shortcuts, "get_cpu_capability", lambda: "AVX512")
     value, error, gradient = whole_result(x, y, *masks, **options)
     monkeypatch.setattr(shortcuts, "can_look", lambda _: False)
     plain = whole_result(x.double(), y.double(), *masks, **options)
@@ -224,16 +225,18 @@ def test_the_shortcuts_give_the_plain_paths_result(monkeypatch, dtype, scale, sh
 
 
 def test_the_defaults_take_every_shortcut(monkeypatch):
+    monkeypatch.setattr(shortcuts, "get_cpu_capability", lambda: "AVX512")
     taken = {}
 
     def noted(shortcut, *arguments):
         taken[shortcut] = shortcut(*arguments)
         return taken[shortcut]
 
-    for name in ("need_no_cleaning", "are_far_apart", "scaled_transport", "sparse_product"):
+    solving = ("small_costs", "scaled_transport", "sparse_product")
+    for name in ("need_no_cleaning", "are_far_apart", *solving):
         monkeypatch.setattr(shortcuts, name, partial(noted, getattr(shortcuts, name)))
     with_gradient(divergence, torch.randn(19, 768), torch.randn(30, 768))
-    assert [result is not None and result is not False for result in taken.values()] == [True] * 4
+    assert [result is not None and result is not False for result in taken.values()] == [True] * 5
 
 
 def test_off_the_cpu_no_value_is_ever_read():

@@ -5,8 +5,10 @@ Looking is free on a CPU. On a GPU it would stall the queue, so none is taken th
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.backends.cpu import get_cpu_capability
 from torch.nn.functional import embedding_bag
 
 from fairseq_cls.losses.transport import (
@@ -18,6 +20,7 @@ from fairseq_cls.losses.transport import (
 )
 
 _SAMPLED_DIMENSIONS = 16
+_SMALL_PRODUCT = 1200  # entries, up to which OpenBLAS multiplies without packing
 _NEGLIGIBLE = 30  # epsilons of distance, over which e ** -30 of the mass moves
 _FLOOR = -86  # as a power of 2. Numbers that underflow are many times slower
 _WIDEST_SWING = 22  # as a power of e, so that the floor stays far below every sum
@@ -34,6 +37,17 @@ def need_no_cleaning(x: Points, y: Points) -> bool:
     offset = (y.weights[:, None] @ y.places).square_().sum(dim=(1, 2))
     is_finite = (2 * (x.squared_lengths.sum() + y.squared_lengths.sum())).isfinite()
     return bool(is_finite and (offset <= 0.9 * (y.weights * y.squared_lengths).sum(dim=1)).all())
+
+
+def small_costs(x: Points, y: Points) -> Tensor | None:
+    """`x.costs_to(y)`. With AVX-512, one thread multiplies short sets twice as fast in NumPy."""
+    is_small = x.weights.shape[1] * y.weights.shape[1] <= _SMALL_PRODUCT
+    suits_numpy = torch.get_num_threads() == 1 and get_cpu_capability() == "AVX512"
+    if not (can_look(x.places) and is_small and suits_numpy):
+        return None
+    with np.errstate(all="ignore"):  # overflowed states give a non-finite loss, as in torch
+        products = torch.from_numpy(x.places.detach().numpy() @ y.places.detach().mT.numpy())
+    return (x.squared_lengths[:, :, None] + y.squared_lengths[:, None]).sub_(products, alpha=2)
 
 
 def are_far_apart(points: Points, epsilon: float) -> bool:

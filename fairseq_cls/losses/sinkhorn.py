@@ -76,7 +76,9 @@ class _Divergence(torch.autograd.Function):
         """`places` are those of `x`, which autograd would not find in there."""
 
         def solve(start: Points, end: Points) -> Transport:
-            problem = start.costs_to(end), start.weights, end.weights, epsilon, iterations
+            if (costs := shortcuts.small_costs(start, end)) is None:
+                costs = start.costs_to(end)
+            problem = costs, start.weights, end.weights, epsilon, iterations
             return shortcuts.scaled_transport(*problem) or annealed_transport(*problem)
 
         def onto_themselves(points: Points) -> tuple[Tensor, Tensor | None]:
