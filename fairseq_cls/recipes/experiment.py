@@ -145,8 +145,11 @@ class Experiment:
     def writer(self, model: Path) -> Awaited[Summarizer]:
         """A planned model folder, opened with the user's engine."""
         engine = self.settings.engine
-        identity = [model.name, engine] if engine else model.name
-        return Awaited(identity, lambda: Summarizer.load(model, engine=engine))
+        return Awaited(self.decoding_identity(model), lambda: Summarizer.load(model, engine=engine))
+
+    def decoding_identity(self, model: Path) -> object:
+        """What its text depends on. The default engine adds nothing, so stored steps still fit."""
+        return [model.name, self.settings.engine] if self.settings.engine else model.name
 
     def imported(self, path: Path) -> Path:
         """A copy of the user's model inside the run, which then depends on no outside path."""

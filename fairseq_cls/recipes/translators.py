@@ -172,10 +172,8 @@ def _trained(
 def _from_folder(
     experiment: Experiment, folder: Path, languages: tuple[str, str]
 ) -> PlannedTranslator:
-    engine = experiment.settings.engine
-
     def load() -> Translator:
-        return open_translator(str(folder), *languages, None, None, engine)
+        return open_translator(str(folder), *languages, None, None, experiment.settings.engine)
 
-    identity = [folder.name, engine] if engine else folder.name
+    identity = experiment.decoding_identity(folder)
     return PlannedTranslator(identity, load, languages, experiment.translation_beam, folder=folder)
