@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 import sentencepiece
+import tokenizers
 import torch
 import transformers
 
@@ -59,6 +60,56 @@ def tiny_translator(family, folder, records, **options):
     torch.manual_seed(0)
     tokenizer.save_pretrained(folder / family)
     transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder / family)
+    return str(folder / family)
+
+
+SEQ2SEQ_FAMILIES = ("t5", "mt5", "bart", "mbart", "mbart50", "m2m", "nllb")
+
+
+def tiny_seq2seq(family, folder, texts):
+    """Its weights are large enough for the output to depend on every piece that it reads."""
+    folder.mkdir(parents=True, exist_ok=True)
+    model_file, pieces = tokenizer_files(folder, texts, "pieces")
+    symbols = ["<s>", "<pad>", "</s>", "<unk>", *pieces]
+    ids, scored = {s: n for n, s in enumerate(symbols)}, [(s, -1.0) for s in symbols]
+    settings = {**SMALL, "init_std": 0.4, "decoder_start_token_id": 2, "attention_dropout": 0.1}
+    if family in ("t5", "mt5"):
+        tokenizer = transformers.T5Tokenizer(vocab=scored[1:], extra_ids=0)
+        kind = transformers.T5Config if family == "t5" else transformers.MT5Config
+        settings = {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 2, "num_heads": 2}
+        settings |= {
+            "decoder_start_token_id": 0,
+            "initializer_factor": 2.0 if family == "t5" else 1.0,
+        }
+        if family == "t5":
+            settings["task_specific_params"] = {"summarization": {"prefix": "open the bridge: "}}
+    elif family == "bart":
+        letters = [*symbols[:4], *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "<mask>"]
+        tokenizer = transformers.BartTokenizer({s: n for n, s in enumerate(letters)}, merges=[])
+        kind = transformers.BartConfig
+    elif family in ("mbart", "mbart50"):
+        first = family == "mbart"
+        tokenizer = (transformers.MBartTokenizer if first else transformers.MBart50Tokenizer)(
+            scored
+        )
+        kind = transformers.MBartConfig
+    elif family == "m2m":
+        (file := folder / "vocab.json").write_text(json.dumps(ids))
+        tokenizer = transformers.M2M100Tokenizer(str(file), model_file)
+        kind = transformers.M2M100Config
+    else:
+        letters = dict.fromkeys([*symbols[:4], "▁", *sorted(set("".join(texts)) - {" "})])
+        tokenizer = transformers.NllbTokenizer({s: n for n, s in enumerate(letters)}, merges=[])
+        kind = transformers.M2M100Config
+    torch.manual_seed(0)
+    size = len(tokenizer) + (109 if family == "m2m" else 9)  # its tags, and spare outputs
+    model = transformers.AutoModelForSeq2SeqLM.from_config(kind(vocab_size=size, **settings))
+    if family == "mt5":  # as in its real weights, the output layer is not the embeddings
+        model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight) / 2)
+    if hasattr(model, "final_logits_bias"):
+        model.final_logits_bias.normal_(std=0.1)
+    model.save_pretrained(folder / family)
+    tokenizer.save_pretrained(folder / family)
     return str(folder / family)
 
 

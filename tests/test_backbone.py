@@ -17,7 +17,7 @@ import samples
 from fairseq_cls import Summarizer
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
-from fairseq_cls.models.backbone import Backbone
+from fairseq_cls.models.backbone import open_backbone
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import learn_vocabulary
 from miniatures import real, tiny_encoder
@@ -72,8 +72,8 @@ def taught(tmp_path_factory, files, bert):
 @pytest.mark.parametrize("name", ["bert", "bert-uncased", "xlm-roberta", MBERT, UNCASED, XLM_R])
 def test_states_equal_the_librarys_on_a_padded_batch(name, tmp_path):
     name = real(name) if "/" in name else str(tiny_encoder(name, tmp_path, TEXTS))
-    backbone = Backbone(name)
-    side = Side("", backbone.vocabulary, backbone.max_length)
+    backbone = open_backbone(name)
+    side = Side("", backbone.vocabulary, backbone.max_lengths[0])
     args = Namespace(**backbone.network, decoder_layers=1)
     ARCH_CONFIG_REGISTRY["teacher_student_tiny"](args)
     task = SimpleNamespace(source_dictionary=side.dictionary, target_dictionary=side.dictionary)
@@ -82,7 +82,7 @@ def test_states_equal_the_librarys_on_a_padded_batch(name, tmp_path):
 
     texts = [*TEXTS, "a " * 600]
     batch = network_input([side.ids(side.vocabulary.split(t), side.max_length) for t in texts])
-    limit = {"truncation": True, "max_length": backbone.max_length + 1}
+    limit = {"truncation": True, "max_length": backbone.max_lengths[0] + 1}
     theirs = transformers.AutoTokenizer.from_pretrained(name)(
         texts, padding=True, return_tensors="pt", **limit
     )
@@ -159,7 +159,7 @@ def test_arabic_japanese_and_vietnamese_come_back_from_their_pieces(name):
     rows = [row for lang in ("ar", "ja", "vi") for row in samples.how_to(lang)]
     texts = [text for row in rows for text in row.values()]
     learned = name == "learned"
-    vocabulary = learn_vocabulary([texts], 600) if learned else Backbone(real(name)).vocabulary
+    vocabulary = learn_vocabulary([texts], 600) if learned else open_backbone(real(name)).vocabulary
     side = Side("", vocabulary, 200)
     assert [side.text(side.ids(vocabulary.split(text), 200)) for text in texts] == texts
 
@@ -190,15 +190,15 @@ def test_what_cannot_work_is_refused_before_training(
             "run", "sinkhorn", *LANGS, "--train", files.train, "--out", tmp_path / "run", *flags
         )
 
-    transformers.T5Config().save_pretrained(tmp_path / "t5")
-    run("--backbone", tmp_path / "t5").refused("t5 model", "takes an encoder")
+    transformers.PegasusConfig().save_pretrained(tmp_path / "other")
+    run("--backbone", tmp_path / "other").refused("pegasus model", "takes an encoder")
     run("--backbone", tmp_path / "no such/folder").refused("cannot be loaded")
     run("--backbone", bert, "--max-source-length", 66).refused("allows up to 65")
     run("--backbone", bert, "--teacher", teacher).refused("Leave out --backbone")
     remote = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
-    (tmp_path / "t5/config.json").write_text(json.dumps(remote))
-    (tmp_path / "t5/own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    run("--backbone", tmp_path / "t5").refused("cannot be loaded")
+    (tmp_path / "other/config.json").write_text(json.dumps(remote))
+    (tmp_path / "other/own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    run("--backbone", tmp_path / "other").refused("cannot be loaded")
     assert not (tmp_path / "ran").exists()
     train(data, tmp_path / "a", *taught.flags, "--backbone", bert).refused(
         "Prepare the data with --backbone"

@@ -42,7 +42,8 @@ def add_engine(parser: ArgumentParser) -> None:
     )
 
 
-def add_corpus_arguments(parser: ArgumentParser, columns: str, *, test: bool = True) -> None:
+def add_corpus_arguments(parser: ArgumentParser, columns: str, *, for_run: bool = False) -> None:
+    """run has test sets of its own, and recipes that train nothing."""
     add = parser.add_argument_group(
         "corpus",
         f"A FILE is a table. Its columns are {columns}.",
@@ -50,10 +51,15 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, test: bool = T
     add("--source-lang", type=language, required=True, metavar="SRC", help="of the documents")
     add("--target-lang", type=language, required=True, metavar="TGT", help="of the summaries")
     add(
-        "--train", type=Path, action="append", required=True, metavar="FILE", help="may be repeated"
+        "--train",
+        type=Path,
+        action="append",
+        required=not for_run,
+        metavar="FILE",
+        help="may be repeated",
     )
     add("--valid", type=Path, metavar="FILE", help="default: 5%% of --train, at most 1,000 rows")
-    if test:
+    if not for_run:
         add("--test", type=Path, metavar="FILE")
     add(
         "--column",
@@ -74,7 +80,8 @@ def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
     add(
         "--backbone",
         metavar="NAME",
-        help="a pretrained encoder, by Hugging Face name or folder (default: the preset's, if any)",
+        help="a pretrained encoder, or a whole T5, BART, M2M or their kin, by Hugging Face name "
+        "or folder (default: the preset's, if any)",
     )
     add("--vocab-size", type=whole_number(1), metavar="N", help="default: the preset's")
     for side, text in (("source", "documents"), ("target", "summaries")):
@@ -88,7 +95,7 @@ def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
 
 def corpus_files(args: Namespace) -> dict[str, list[Path]]:
     others = {split: [path] for split in ("valid", "test") if (path := getattr(args, split, None))}
-    return {"train": args.train, **others}
+    return {"train": args.train or [], **others}
 
 
 def chosen_backbone(args: Namespace, given: object) -> str | None:

@@ -17,6 +17,7 @@ def add_cluster_arguments(parser: ArgumentParser) -> None:
     add = group.add_mutually_exclusive_group().add_argument
     add("--fp16", dest="precision", action="store_const", const="fp16", help="half precision")
     add("--amp", dest="precision", action="store_const", const="amp", help="mixed precision")
+    add("--bf16", dest="precision", action="store_const", const="bf16", help="for T5 and mT5")
     add = group.add_argument
     add("--gpus", type=whole_number(0), metavar="N", help="on each node; each gets a process")
     add("--nodes", type=whole_number(1), default=1, metavar="N", help="of a SLURM job")

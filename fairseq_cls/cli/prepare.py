@@ -21,7 +21,7 @@ from fairseq_cls.cli.arguments import (
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.presets import PRESETS
+from fairseq_cls.recipes.presets import PRESETS, for_fine_tuning
 from fairseq_cls.storage import new_folder
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
@@ -46,8 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> None:
     pretrained = chosen_backbone(args, args.teacher or args.sentencepiece_model)
-    if args.vocab_size and (given := args.teacher or args.sentencepiece_model or pretrained):
-        raise UserError(f"The vocabulary is that of {given}. Leave out --vocab-size.")
+    if args.vocab_size and (fixed := args.teacher or args.sentencepiece_model or pretrained):
+        raise UserError(f"The vocabulary is that of {fixed}. Leave out --vocab-size.")
     languages, headers = (args.source_lang, args.target_lang), dict(args.column)
     corpus = Corpus(*languages, corpus_files(args), headers, reading_from(args))
     student = corpus.splits(corpus.target_summary, keep=args.triples, seed=args.seed)
@@ -56,22 +56,31 @@ def execute(args: Namespace) -> None:
 
     from fairseq_cls.data.folder import DATA_FOLDER
     from fairseq_cls.data.side import read_sentencepiece
-    from fairseq_cls.models.backbone import Backbone
+    from fairseq_cls.models.backbone import open_backbone
     from fairseq_cls.models.checkpoint import read_model
+    from fairseq_cls.models.pretrained_encoder import EncoderBackbone
+    from fairseq_cls.models.seq2seq.fit import pretrained_of
     from fairseq_cls.recipes import preparation
 
     DATA_FOLDER.check_destination(args.out, overwrite=args.overwrite)
     corpus.log_counts()
+    backbone = open_backbone(pretrained) if pretrained else None
+    given = (
+        read_model(args.teacher).with_tokenizer(args.sentencepiece_model) if args.teacher else None
+    )
     preset = PRESETS[args.preset]
+    if whole := pretrained_of(backbone or given):
+        whole.check(dict(zip(corpus.columns, corpus.training_text(), strict=True)))
+        preset = for_fine_tuning(preset, whole.blueprint.family.lr)
     limits = preparation.Limits(args.max_source_length, args.max_target_length)
-    if args.teacher:
-        sides = limits.for_model(read_model(args.teacher).with_tokenizer(args.sentencepiece_model))
+    if given:
+        sides = limits.for_model(given)
     elif args.sentencepiece_model:
         model = read_sentencepiece(args.sentencepiece_model)
         sides = limits.for_vocabulary(Vocabulary.from_sentencepiece(model), preset)
-    elif pretrained:
-        backbone = Backbone(pretrained)
-        backbone.warn_of_lost_marks(corpus.training_text())
+    elif backbone:
+        if isinstance(backbone, EncoderBackbone):
+            backbone.warn_of_lost_marks(corpus.training_text())
         sides = limits.for_vocabulary(backbone.vocabulary, preset, backbone)
     else:
         logger.info("Learning the vocabulary")

@@ -64,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     add("--dry-run", action="store_true", help="only print the steps and their fairseq commands")
     add("--plugin", type=Path, metavar="FILE", help="a Python file with your own loss and recipe")
-    add_corpus_arguments(parser, "those of the recipes", test=False)
+    add_corpus_arguments(parser, "those of the recipes", for_run=True)
     add = parser.add_argument_group("scoring").add_argument
     add(
         "--test",

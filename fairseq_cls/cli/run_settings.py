@@ -29,10 +29,22 @@ def add_settings(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--teacher", type=Path, metavar="MODEL", help="an existing checkpoint or model folder")
     add(
+        "--summarizer",
+        metavar="MODEL",
+        help="for summarize-translate and translate-summarize, which then train none: a Hugging "
+        "Face name or folder, a model folder or a checkpoint",
+    )
+    add(
+        "--summarizer-prefix",
+        metavar="TEXT",
+        help="the prompt of a pretrained --summarizer or --backbone (default: its own, if any)",
+    )
+    add(
         "--start-from",
         metavar="MODEL",
         help="the first weights of every model that is trained: a checkpoint, a model folder or "
-        "'scratch' (default: students start from the teacher)",
+        "'scratch', which with --backbone means its weights (default: students start from the "
+        "teacher)",
     )
     add("--kd-weight", type=weight, metavar="W", help="the weight of the Sinkhorn term")
     add("--kd-distance", choices=_DISTANCES, help="the others pool each summary's states into one")
@@ -111,6 +123,8 @@ def _settings(given: Namespace, changes: Values) -> Settings:
         relaying=Relaying(dense, args.generation_weight, args.relay_k, args.attention_layer),
         overrides={name: value for name, value in changes.items() if "." in name},
         plugin=args.plugin,
+        summarizer=args.summarizer,
+        summarizer_prefix=args.summarizer_prefix,
         processes=processes_from(args),
         precision=args.precision,
     )

@@ -15,6 +15,7 @@ from fairseq_cls.compat import with_last_batch
 from fairseq_cls.data.folder import ROLE_PAIRS, STUDENT_ROLES, DataFolder
 from fairseq_cls.data.links import Links
 from fairseq_cls.errors import UserError
+from fairseq_cls.text.truncation import Truncation
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,13 @@ class Truncated(BaseWrapperDataset):
     def __init__(self, dataset: FairseqDataset, limit: int) -> None:
         super().__init__(dataset)
         self.limit = limit
-        self.cut = int((np.asarray(dataset.sizes) > limit).sum())
+
+    def truncation(self) -> Truncation:
+        sizes = np.asarray(self.dataset.sizes)
+        result = Truncation(self.limit, texts=int((sizes <= self.limit).sum()))
+        for size in sizes[sizes > self.limit].tolist():
+            result.add(size)
+        return result
 
     def __getitem__(self, index: int) -> Tensor:
         row: Tensor = self.dataset[index]
@@ -142,9 +149,8 @@ def load_streams(
             "Preprocess files with one line for each example."
         )
     for role, stream in streams.items():
-        if stream.cut:
-            message = "%s, %s: %d of %d rows are truncated to %d pieces"
-            logger.warning(message, split, role, stream.cut, len(stream), stream.limit)
+        if (truncation := stream.truncation()).cut:
+            logger.warning("%s, %s: %s", split, role, truncation.describe("rows"))
     return streams
 
 

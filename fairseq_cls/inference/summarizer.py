@@ -19,6 +19,7 @@ from fairseq_cls.models.search import BeamSearch
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.text.language import other_language
 from fairseq_cls.text.lines import batched
+from fairseq_cls.text.truncation import Truncation
 from fairseq_cls.text.vocabulary import normalize
 from fairseq_cls.translation.documents import translate_documents
 from fairseq_cls.translation.opening import open_translator
@@ -102,16 +103,15 @@ class Summarizer:
         check_range("The maximum source length", limit, 2, most)
         decoding = replace(self._decoding, **{k: v for k, v in search.items() if v is not None})
         beam_search = self._engine.search(decoding)
-        counts, found = Counter[str](), None
+        counts, truncation, found = Counter[str](), Truncation(limit), None
         for chunk in batched(documents, _BATCHES_IN_CHUNK * batch_size):
             if not found and (found := other_language(chunk, self.source_lang)):
                 message = "The documents seem to be in %s, and this model reads %s."
                 logger.warning(message, found, self.source_lang)
-            counts["documents"] += len(chunk)
-            yield from self._summaries(chunk, beam_search, limit, batch_size, counts)
-        if counts["cut"]:
-            message = "%d of %d documents are truncated to %d pieces."
-            logger.warning(message, counts["cut"], counts["documents"], limit)
+            yield from self._summaries(chunk, beam_search, truncation, batch_size, counts)
+        if truncation.cut:
+            advice = f" --max-source-length goes up to {most:,}." * (limit < most)
+            logger.warning("%s%s", truncation.describe("documents"), advice)
         if counts["empty"] or counts["runaway"]:
             message = "Sentences with an empty translation: %d; a runaway one: %d."
             logger.warning(message, counts["empty"], counts["runaway"])
@@ -120,14 +120,14 @@ class Summarizer:
         self,
         chunk: list[str],
         search: BeamSearch,
-        limit: int,
+        truncation: Truncation,
         batch_size: int,
         counts: Counter[str],
     ) -> list[str]:
         encoded = []
         for pieces in map(self._source.vocabulary.split, chunk):
-            counts["cut"] += len(pieces) >= limit
-            encoded.append(self._source.ids(pieces, limit))
+            truncation.add(len(pieces) + 1)
+            encoded.append(self._source.ids(pieces, truncation.limit))
         written = iter(search.best_of([ids for ids in encoded if len(ids) > 1], batch_size))
         return [self._target.text(next(written)) if len(ids) > 1 else "" for ids in encoded]
 
@@ -159,13 +159,13 @@ class _PipelineSummarizer(Summarizer):
         self,
         chunk: list[str],
         search: BeamSearch,
-        limit: int,
+        truncation: Truncation,
         batch_size: int,
         counts: Counter[str],
     ) -> list[str]:
         if self._pipeline.translates_first:
             chunk = self._translate(chunk, counts)
-        summaries = super()._summaries(chunk, search, limit, batch_size, counts)
+        summaries = super()._summaries(chunk, search, truncation, batch_size, counts)
         return summaries if self._pipeline.translates_first else self._translate(summaries, counts)
 
     def _translate(self, texts: list[str], counts: Counter[str]) -> list[str]:

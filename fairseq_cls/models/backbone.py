@@ -1,160 +1,31 @@
-"""A pretrained encoder, such as multilingual BERT or XLM-R, in the place of fairseq's."""
-
-import json
-import logging
-import unicodedata
-from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import Any
-
-import torch
-from fairseq.data import Dictionary
-from fairseq.models import FairseqEncoder
-from fairseq.models.transformer import TransformerEncoderBase
-from torch import Tensor
+"""From what the user gave as --backbone to an encoder, or to a whole model."""
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.hub import SAFELY, import_transformers, loading
-from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
+from fairseq_cls.models.hub import SAFELY, loading
+from fairseq_cls.models.pretrained_encoder import EncoderBackbone
+from fairseq_cls.models.seq2seq.backbone import Seq2SeqBackbone
+from fairseq_cls.models.seq2seq.blueprint import FAMILIES
 
-logger = logging.getLogger(__name__)
-
-PRETRAINED = "pretrained"
-"""The `param_group` of its parameters, an attribute that fairseq keeps under --fp16."""
-_MOST_FOREIGN = 0.05
-_SAMPLED_ROWS = 100
+Backbone = EncoderBackbone | Seq2SeqBackbone
+_WHOLE_MODELS = "T5, mT5, BART, mBART, M2M or NLLB, such as google-t5/t5-small"
 
 
-class Backbone:
-    """What the user named. Its weights are read only when they are asked for."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        with loading(f"The backbone {name}") as library:
-            self._config = library.AutoConfig.from_pretrained(name, **SAFELY)
-            if not self._config.is_encoder_decoder:
-                self._tokenizer = library.AutoTokenizer.from_pretrained(name, **SAFELY)
-        if self._config.is_encoder_decoder or None in self._specials or not self._tokenizer.is_fast:
-            raise UserError(
-                f"{name} is a {self._config.model_type} model. --backbone takes an encoder like "
-                "google-bert/bert-base-multilingual-cased or FacebookAI/xlm-roberta-base."
-            )
-        if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
-            raise UserError(f"{name} has no tokenizer. Save the model's own into that folder.")
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        tokenizer = self._tokenizer.backend_tokenizer.to_str()
-        return Vocabulary.from_pretrained(tokenizer, self._specials)
-
-    @property
-    def max_length(self) -> int:
-        return _max_length(self._config)
-
-    @property
-    def network(self) -> dict[str, Any]:
-        """The settings from which the encoder is rebuilt with no download."""
-        config = {name: v for name, v in self._config.to_dict().items() if name != "_name_or_path"}
-        return {
-            "backbone_config": json.dumps(config),
-            "encoder_embed_dim": self._config.hidden_size,
-            "max_source_positions": self.max_length,
-        }
-
-    def warn_of_lost_marks(self, columns: Sequence[Sequence[str]]) -> None:
-        """An uncased BERT strips them, which changes the words of Vietnamese and Japanese."""
-        vocabulary = self.vocabulary
-        texts = [text for column in columns for text in column[:_SAMPLED_ROWS]]
-        written = [vocabulary.join(vocabulary.split(text)) for text in texts]
-        if _marks(written) < _marks(texts) / 2:
-            message = "%s removes this text's accents and other marks. A cased model keeps them."
-            logger.warning(message, self.name)
-
-    def download(self) -> None:
-        self._load()
-
-    def save(self, folder: Path) -> None:
-        self._load().save_pretrained(folder)
-        self._tokenizer.save_pretrained(folder)
-
-    def initialise(self, model: Any, source: Vocabulary, target: Vocabulary) -> None:
-        """Give the encoder its weights, and a decoder of the same width the same embeddings."""
-        library = self._load()
-        model.encoder.model.load_state_dict(library.state_dict())
-        model.encoder.library_ids.copy_(self._library_ids(source))
-        table = library.get_input_embeddings().weight.detach()
-        embeddings = model.decoder.embed_tokens.weight.detach()
-        if embeddings.size(1) == table.size(1):
-            embeddings.copy_(table[self._library_ids(target)])
-
-    @property
-    def _specials(self) -> list[str]:
-        """In the order of fairseq's."""
-        return [getattr(self._tokenizer, f"{name}_token") for name in ("cls", "pad", "sep", "unk")]
-
-    def _library_ids(self, vocabulary: Vocabulary) -> Tensor:
-        """By the token's string, since a fairseq dictionary numbers them otherwise."""
-        ids = self._tokenizer.get_vocab()
-        ids |= {ours: ids[theirs] for ours, theirs in zip(SPECIALS, self._specials, strict=True)}
-        ids.setdefault(SEPARATOR, ids.get(self._tokenizer.mask_token, ids["<unk>"]))
-        foreign = sum(symbol not in ids for symbol in vocabulary.symbols) / len(vocabulary.symbols)
-        if foreign > _MOST_FOREIGN:
-            raise UserError(
-                f"{foreign:.0%} of the data's dictionary is not in the vocabulary of {self.name}. "
-                f"Prepare the data with --backbone {self.name}."
-            )
-        return torch.tensor([ids.get(symbol, ids["<unk>"]) for symbol in vocabulary.symbols])
-
-    def _load(self) -> Any:
-        with loading(f"The backbone {self.name}") as library:
-            model = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, **SAFELY)
-        return _without_pooler(model)
+def open_backbone(name: str, prefix: str | None = None) -> Backbone:
+    with loading(f"The backbone {name}") as library:
+        config = library.AutoConfig.from_pretrained(name, **SAFELY)
+    if config.model_type in FAMILIES:
+        return Seq2SeqBackbone(name, config, prefix)
+    if not config.is_encoder_decoder and (encoder := EncoderBackbone.open(name, config)):
+        return encoder
+    raise UserError(
+        f"{name} is a {config.model_type} model. --backbone takes an encoder like "
+        f"google-bert/bert-base-multilingual-cased, or a whole {_WHOLE_MODELS}."
+    )
 
 
-class PretrainedEncoder(FairseqEncoder):
-    """It reads [CLS] first, as in pretraining, but returns one state for each of our tokens."""
-
-    library_ids: Tensor
-
-    def __init__(self, dictionary: Dictionary, config: str) -> None:
-        super().__init__(dictionary)
-        library = import_transformers()
-        settings = library.AutoConfig.for_model(**json.loads(config))
-        self.model = _without_pooler(library.AutoModel.from_config(settings, dtype=torch.float32))
-        self.register_buffer("library_ids", torch.zeros(len(dictionary), dtype=torch.long))
-        for parameter in self.model.parameters():
-            parameter.param_group = PRETRAINED
-
-    def forward(self, src_tokens: Tensor, **_: Any) -> dict[str, list[Tensor]]:
-        start = torch.full_like(src_tokens[:, :1], self.dictionary.bos())
-        tokens = torch.cat([start, src_tokens], dim=1)
-        padding = tokens.eq(self.dictionary.pad())
-        output = self.model(input_ids=self.library_ids[tokens], attention_mask=(~padding).long())
-        unused = ("encoder_embedding", "encoder_states", "src_tokens", "src_lengths")
-        return {
-            "encoder_out": [output.last_hidden_state[:, 1:].transpose(0, 1)],
-            "encoder_padding_mask": [padding[:, 1:]],
-            **{name: [] for name in unused},
-        }
-
-    reorder_encoder_out = TransformerEncoderBase.reorder_encoder_out
-
-    def max_positions(self) -> int:
-        return _max_length(self.model.config)
-
-
-def _marks(texts: Sequence[str]) -> int:
-    return sum(map(bool, map(unicodedata.combining, unicodedata.normalize("NFD", "".join(texts)))))
-
-
-def _max_length(config: Any) -> int:
-    """[CLS] takes one position, and RoBERTa's kin start counting after the padding id."""
-    skipped = config.pad_token_id + 1 if config.model_type.endswith(("roberta", "camembert")) else 0
-    return int(config.max_position_embeddings - skipped - 1)
-
-
-def _without_pooler(model: Any) -> Any:
-    if hasattr(model, "pooler"):
-        model.pooler = None  # it would get no gradient, which stalls distributed training
-    return model
+def open_seq2seq(name: str, prefix: str | None) -> Seq2SeqBackbone:
+    with loading(f"The summarizer {name}") as library:
+        config = library.AutoConfig.from_pretrained(name, **SAFELY)
+    if config.model_type not in FAMILIES:
+        raise UserError(f"{name} is a {config.model_type} model. Give a {_WHOLE_MODELS}.")
+    return Seq2SeqBackbone(name, config, prefix)

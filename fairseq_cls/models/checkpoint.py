@@ -16,6 +16,7 @@ from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side, dictionary_names
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.folder import read_model_folder
+from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import (
     COMPANION,
     POSITIONS,
@@ -25,7 +26,7 @@ from fairseq_cls.models.teacher_student import (
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.storage import Format
 
-_FORMAT = Format("fairseq-cls checkpoint", version=2)
+_FORMAT = Format("fairseq-cls checkpoint", version=3)
 # These say how a network was started or trained, not what it is.
 _NOT_NETWORK = ("embed_path", "layers_to_keep", "activations", "min_params_to_wrap")
 
@@ -93,7 +94,7 @@ def _network(args: Namespace) -> dict[str, Any]:
     parser = ArgumentParser(add_help=False)
     TransformerModel.add_args(parser)
     names = [name for name in vars(parser.parse_args([])) if not name.endswith(_NOT_NETWORK)]
-    names.append("backbone_config")
+    names += ["backbone_config", SETTING]
     network = {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
     if args.decoder_output_dim == args.decoder_embed_dim:
         del network["decoder_output_dim"]  # so that it follows a student that changes the width

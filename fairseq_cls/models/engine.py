@@ -11,6 +11,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.extras import import_extra
 from fairseq_cls.models.fast_search import FastSearch, token_names
 from fairseq_cls.models.search import BeamSearch, Decoding
+from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.models.trained import TrainedModel
 
@@ -61,6 +62,8 @@ class Engine:
 
 def _obstacle(network: TeacherStudentModel) -> str | None:
     settings = vars(network.settings)
+    if settings.get(SETTING):
+        return "a whole pretrained model here"
     if settings.get("backbone_config"):
         return "a pretrained encoder under a new decoder"
     for key in _ALIKE_ON_BOTH_SIDES:

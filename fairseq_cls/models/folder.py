@@ -1,27 +1,43 @@
 """A model folder: weights, dictionaries, tokenizers and a config. No pickle, no outside path."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from fairseq_cls.data.side import Side, dictionary_path
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.search import Decoding
+from fairseq_cls.models.seq2seq.backbone import load_seq2seq
+from fairseq_cls.models.seq2seq.blueprint import SETTING
+from fairseq_cls.models.seq2seq.library_folder import (
+    LIBRARY_FOLDER,
+    write_library_folder,
+    write_search,
+)
+from fairseq_cls.models.seq2seq.network import weights_of
 from fairseq_cls.models.trained import TrainedModel, tied_weights
 from fairseq_cls.storage import FolderFormat
 
-MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=2, file="config.json")
+MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=3, file="config.json")
 _WEIGHTS = "model.safetensors"
 _SIDES = ("source", "target")
 
 
 def write_model_folder(model: TrainedModel, folder: Path) -> None:
     source, target = model.text_sides()
-    weights = model.build(source.dictionary, target.dictionary).state_dict()
-    tied = tied_weights(weights)
-    (folder / _WEIGHTS).write_bytes(save({n: w for n, w in weights.items() if n not in tied}))
+    network, tied = model.build(source.dictionary, target.dictionary), {}
+    if blueprint := model.blueprint:
+        inner = folder / LIBRARY_FOLDER
+        write_library_folder(inner, network.decoder.library_model, blueprint, source.vocabulary)
+        write_search(inner, blueprint, model.decoding, target.max_length)
+    else:
+        tied = tied_weights(weights := network.state_dict())
+        (folder / _WEIGHTS).write_bytes(save({n: w for n, w in weights.items() if n not in tied}))
     config = {
         "source": source.save(folder, "source"),
         "target": target.save(folder, "target"),
@@ -47,8 +63,7 @@ def read_model_folder(folder: Path) -> TrainedModel:
     if "pipeline" in config:
         raise UserError(f"{folder} is a pipeline of two models. Give {folder / 'summarizer'}.")
     try:
-        weights = load_file(folder / _WEIGHTS)
-        weights |= {name: weights[first] for name, first in config["tied_weights"].items()}
+        weights = _read_weights(folder, config)
         source, target = (Side.load(folder, name, config[name]) for name in _SIDES)
         decoding = Decoding(**config["decoding"])
         model = TrainedModel(folder, config["network"], weights, (source, target), decoding)
@@ -61,3 +76,12 @@ def read_model_folder(folder: Path) -> TrainedModel:
         if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):
             raise UserError(f"{mismatch}. Restore the dictionary.")
     return model
+
+
+def _read_weights(folder: Path, config: Mapping[str, Any]) -> dict[str, Tensor]:
+    if config["network"].get(SETTING):
+        if not (inner := folder / LIBRARY_FOLDER).is_dir():  # the library would ask the hub for it
+            raise UserError(f"{inner} is missing. Copy the whole folder again.")
+        return weights_of(load_seq2seq(str(inner)))
+    weights = load_file(folder / _WEIGHTS)
+    return weights | {name: weights[first] for name, first in config["tied_weights"].items()}

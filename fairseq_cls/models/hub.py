@@ -31,3 +31,23 @@ def loading(what: str) -> Iterator[Any]:
             f"{what} cannot be loaded ({cause}) Check the name and the network, "
             "or give the folder of a downloaded model."
         ) from None
+
+
+def load_tokenizer(name: str) -> Any:
+    tokenizer = import_transformers().AutoTokenizer.from_pretrained(name, **SAFELY)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:  # the library makes an empty one
+        raise UserError(f"{name} has no tokenizer. Save the model's own into that folder.")
+    return tokenizer
+
+
+def language_tags(tokenizer: Any) -> dict[str, int]:
+    """The id of each language's code. Empty for a model that is told no language."""
+    if not hasattr(tokenizer, "src_lang"):
+        return {}
+    specials = zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)
+    return dict(getattr(tokenizer, "lang_code_to_id", None) or specials)
+
+
+def stored_config(config: Any) -> dict[str, Any]:
+    """Without the path that it came from."""
+    return {name: value for name, value in config.to_dict().items() if name != "_name_or_path"}

@@ -7,6 +7,9 @@ from typing import Any
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.folder import MODEL_FOLDER
+from fairseq_cls.models.search import Decoding
+from fairseq_cls.models.seq2seq.blueprint import Blueprint
+from fairseq_cls.models.seq2seq.library_folder import LIBRARY_FOLDER, write_search
 
 SUMMARIZER, TRANSLATOR = "summarizer", "translator"
 """The two subfolders."""
@@ -40,4 +43,7 @@ def change_decoding(folder: Path, changes: Mapping[str, Any]) -> None:
         folder /= SUMMARIZER
     config = MODEL_FOLDER.read(folder)
     content = {key: value for key, value in config.items() if key not in ("format", "version")}
-    MODEL_FOLDER.write(folder, {**content, "decoding": {**config["decoding"], **changes}})
+    MODEL_FOLDER.write(folder, {**content, "decoding": (search := config["decoding"] | changes)})
+    if blueprint := Blueprint.of(config["network"]):
+        longest = config["target"]["max_length"]
+        write_search(folder / LIBRARY_FOLDER, blueprint, Decoding(**search), longest)

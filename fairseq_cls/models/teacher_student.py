@@ -13,7 +13,9 @@ from fairseq.models.transformer import TransformerModel
 from torch import Tensor
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.backbone import PretrainedEncoder
+from fairseq_cls.models.pretrained_encoder import PretrainedEncoder
+from fairseq_cls.models.seq2seq.blueprint import Blueprint
+from fairseq_cls.models.seq2seq.network import build_seq2seq
 from fairseq_cls.models.teacher_cache import TeacherCache
 
 MODEL_NAME = "teacher_student"
@@ -42,7 +44,7 @@ class TeacherOutput(NamedTuple):
 
 @register_model(MODEL_NAME)
 class TeacherStudentModel(TransformerModel):
-    """A stock Transformer in its parameters and checkpoints.
+    """A stock Transformer in its parameters and checkpoints, unless it has a backbone.
 
     The teacher is no submodule: fairseq would save it, optimise it and put it in train mode.
     A companion is one: it is trained beside the model, and dropped when that is loaded alone.
@@ -57,6 +59,11 @@ class TeacherStudentModel(TransformerModel):
 
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> "TeacherStudentModel":
+        if blueprint := Blueprint.of(vars(args)):
+            set_defaults(args, {"dropout": blueprint.config[blueprint.family.dropout]})
+            whole = cls(args, *build_seq2seq(blueprint, args, task.target_dictionary))
+            whole.settings = args
+            return whole
         backbone = getattr(args, "backbone_config", None)
         joint = task.source_dictionary == task.target_dictionary and not backbone
         args.share_all_embeddings = joint and getattr(args, "share_all_embeddings", True)
@@ -66,7 +73,8 @@ class TeacherStudentModel(TransformerModel):
         model: TeacherStudentModel = super().build_model(args, task)
         model.settings = args
         if backbone:
-            model.encoder = PretrainedEncoder(task.source_dictionary, backbone)
+            recomputes = args.checkpoint_activations
+            model.encoder = PretrainedEncoder(task.source_dictionary, backbone, recomputes)
         return model
 
     def on_its_device(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -74,10 +82,12 @@ class TeacherStudentModel(TransformerModel):
         return {name: tensor.to(device) for name, tensor in batch.items()}
 
     def add_second_decoder(self) -> None:
+        self._refuse_if_whole("a second decoder")
         self.companion = copy.deepcopy(self.decoder)
 
     def add_translator(self, source: Dictionary) -> None:
         """It writes this model's documents, with the embeddings that this model reads them by."""
+        self._refuse_if_whole("a translator")
         task = SimpleNamespace(source_dictionary=source, target_dictionary=self.encoder.dictionary)
         tying = {"share_all_embeddings": False, "share_decoder_input_output_embed": True}
         self.companion = self.build_model(Namespace(**{**vars(self.settings), **tying}), task)
@@ -120,7 +130,7 @@ class TeacherStudentModel(TransformerModel):
             alignment_layer=alignment_layer,
             alignment_heads=alignment_heads,
         )
-        extra["states"] = states
+        extra.setdefault("states", states)
         if companion_input and isinstance(self.companion, TeacherStudentModel):
             extra["companion"], _ = self.companion(**companion_input)
         elif companion_input:
@@ -148,7 +158,7 @@ class TeacherStudentModel(TransformerModel):
             )
             return states, extra["attn"][0]
 
-        setting = alignment_layer, teacher.decoder.embed_tokens.weight.type()
+        setting = alignment_layer, next(teacher.parameters()).type()
         states, attention = cache.recall(teacher_input, setting, compute) if cache else compute()
         real = teacher_input["prev_output_tokens"].ne(teacher.decoder.padding_idx)
         mask = real & (real.sum(dim=1, keepdim=True) > 1)
@@ -156,6 +166,12 @@ class TeacherStudentModel(TransformerModel):
         return TeacherOutput(
             states, mask, attention, teacher.output_layer(states) if logits else None
         )
+
+    def _refuse_if_whole(self, companion: str) -> None:
+        if Blueprint.of(vars(self.settings)):
+            raise UserError(
+                f"A whole pretrained model cannot take {companion}. Use another criterion."
+            )
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Any:
         # Every change of device or precision passes through here.

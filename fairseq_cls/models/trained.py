@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,6 +15,7 @@ from torch import Tensor
 from fairseq_cls.data.side import Side, read_sentencepiece
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.search import Decoding
+from fairseq_cls.models.seq2seq.blueprint import Blueprint
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import Vocabulary
 
@@ -33,12 +35,19 @@ class TrainedModel:
     translator: "TrainedModel | None" = None
     """One that was trained jointly with it, and that translates its documents."""
 
+    @cached_property
+    def blueprint(self) -> Blueprint | None:
+        """If it is a whole pretrained model."""
+        return Blueprint.of(self.network)
+
     @property
     def width(self) -> int:
         return int(self.network.get("decoder_output_dim", self.network["decoder_embed_dim"]))
 
     @property
     def dictionary_sizes(self) -> tuple[int, int]:
+        if blueprint := self.blueprint:
+            return len(blueprint.library_ids), len(blueprint.library_ids)
         source = "library_ids" if "backbone_config" in self.network else "embed_tokens.weight"
         return len(self.weights[f"encoder.{source}"]), len(
             self.weights["decoder.embed_tokens.weight"]

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import torch
 from fairseq.optim import adam, register_optimizer
 from torch.nn import Parameter
 
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.backbone import PRETRAINED
+from fairseq_cls.models.pretrained_encoder import PRETRAINED
+from fairseq_cls.models.seq2seq.network import WHOLE
 
 OPTIMIZER_NAME = "adam_two_rates"
 
@@ -30,6 +32,9 @@ class FairseqAdam(adam.FairseqAdam):
         for each in params:
             (pretrained if getattr(each, "param_group", None) == PRETRAINED else new).append(each)
         super().__init__(cfg, [{"params": group} for group in (new, pretrained) if group])
+        if all(getattr(p, "param_group", None) == WHOLE and p.dtype == torch.float32 for p in new):
+            # fairseq's own Adam would add a tenth to each update.
+            self._optimizer = torch.optim.AdamW(new, **self.optimizer_config, fused=True)
         check_range("--encoder-lr", cfg.encoder_lr, 0)
         if pretrained and not cfg.lr[0] > 0:
             raise UserError("--lr must be above 0, since --encoder-lr follows its schedule.")

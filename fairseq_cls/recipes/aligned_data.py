@@ -73,7 +73,7 @@ class AlignedData:
     def _source_vocabulary(self) -> Awaited[Vocabulary]:
         """The backbone's, that of the fairseq translator, or one learned on the pseudo-sources."""
         pseudo, lang = self.pseudo, self.corpus.source_lang
-        if self.experiment.backbone:
+        if self.experiment.has_fixed_vocabulary:
             return self.experiment.summarizer_vocabulary([])
         if (translator := pseudo.translator.folder) and not pseudo.given:
             return Awaited(

@@ -1,7 +1,7 @@
 """The steps that all recipes share: vocabularies, the user's models, training and decoding."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,21 +11,28 @@ from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.export import export_model
 from fairseq_cls.inference.summarizer import Summarizer
-from fairseq_cls.models.backbone import Backbone
+from fairseq_cls.models.backbone import open_backbone
+from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.engine import check_engine
 from fairseq_cls.models.pipeline import change_decoding
+from fairseq_cls.models.pretrained_encoder import EncoderBackbone
 from fairseq_cls.models.search import parse_decoding
-from fairseq_cls.models.teacher_student import architecture_settings
+from fairseq_cls.models.seq2seq.backbone import Seq2SeqBackbone
+from fairseq_cls.models.seq2seq.fit import pretrained_of, warn_of_overflow
+from fairseq_cls.models.seq2seq.library_folder import LIBRARY_FOLDER
+from fairseq_cls.models.teacher_student import MODEL_NAME, architecture_settings
+from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.recipes import training
 from fairseq_cls.recipes.commands import command_line
 from fairseq_cls.recipes.overrides import Overrides, take_count, with_changes
 from fairseq_cls.recipes.preparation import Limits
-from fairseq_cls.recipes.presets import Schedule
+from fairseq_cls.recipes.presets import Schedule, for_fine_tuning
 from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Awaited, Plan, copy_result, fingerprint, fingerprint_files
 from fairseq_cls.recipes.system import System
 from fairseq_cls.recipes.training_flags import training_flags
 from fairseq_cls.tasks.command_line import is_from_plugin, training_flag_error
+from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
 _TOKENIZER = "sentencepiece.model"
@@ -36,21 +43,47 @@ class Experiment:
     def __init__(self, plan: Plan, settings: Settings) -> None:
         check_engine(settings.engine)
         self.plan, self.settings = plan, settings
+        self.backbone = None
+        if settings.backbone:
+            self.backbone = open_backbone(settings.backbone, settings.summarizer_prefix)
+        self.pretrained = pretrained_of(self.backbone or self._given_model())
+        """What its summarizers are, if they are whole pretrained models."""
+        if self.pretrained:
+            blueprint = self.pretrained.blueprint
+            preset = for_fine_tuning(settings.preset, blueprint.family.lr)
+            self.settings = replace(settings, preset=preset)
+            if settings.precision in ("fp16", "amp"):
+                warn_of_overflow(blueprint)
+        has_prefix = settings.summarizer or isinstance(self.backbone, Seq2SeqBackbone)
+        if settings.summarizer_prefix is not None and not has_prefix:
+            raise UserError(
+                "--summarizer-prefix is the prompt of a --summarizer, or of a whole model as "
+                "--backbone. Give one, or neither."
+            )
         self.limits = Limits(settings.max_source_length, settings.max_target_length)
         self.vocab_size = settings.vocab_size or settings.preset.vocab_size
         self.translation_beam = settings.translating.beam or settings.preset.translation_beam
         self.overrides = Overrides(settings.preset.overrides, settings.overrides)
 
     @cached_property
-    def backbone(self) -> Backbone | None:
-        name = self.settings.backbone
-        return Backbone(name) if name else None
-
-    @cached_property
     def architecture(self) -> list[object]:
         """The flags of a new summarizer."""
-        pretrained = ["--backbone", from_step(self._backbone_step)] if self.backbone else []
-        return ["--arch", self.settings.preset.arch, *pretrained]
+        arch = MODEL_NAME if self.pretrained else self.settings.preset.arch
+        if self.backbone:
+            return ["--arch", arch, "--backbone", from_step(self._backbone_step)]
+        if self.pretrained:
+            return ["--arch", arch, "--backbone", from_step(self._backbone_step) / LIBRARY_FOLDER]
+        return ["--arch", arch]
+
+    @property
+    def has_fixed_vocabulary(self) -> bool:
+        """Whether its summarizers read every language with one that is pretrained."""
+        return bool(self.backbone or self.pretrained)
+
+    def check_text(self, columns: Mapping[str, Sequence[str]]) -> None:
+        """Refuse columns that its summarizers could not read or write."""
+        if self.pretrained:
+            self.pretrained.check(columns)
 
     def sides(self, vocabulary: Vocabulary) -> tuple[Side, Side]:
         return self.limits.for_vocabulary(vocabulary, self.settings.preset, self.backbone)
@@ -59,11 +92,12 @@ class Experiment:
         self, text: Sequence[Sequence[str]], lang: str | None = None
     ) -> Awaited[Vocabulary]:
         """The backbone's, or else one that is learned."""
-        if not (backbone := self.backbone):
+        if not (fixed := self.backbone or self.pretrained):
             return self.vocabulary(text, lang)
-        self.sides(backbone.vocabulary)  # refuses a limit that it cannot read
-        backbone.warn_of_lost_marks(text)
-        return Awaited(self._backbone_step.name, lambda: backbone.vocabulary)
+        self.sides(fixed.vocabulary)  # refuses a limit that it cannot read
+        if isinstance(fixed, EncoderBackbone):
+            fixed.warn_of_lost_marks(text)
+        return Awaited(self._backbone_step.name, lambda: fixed.vocabulary)
 
     def vocabulary(
         self, text: Sequence[Sequence[str]], lang: str | None = None
@@ -94,9 +128,7 @@ class Experiment:
     ) -> Path:
         """Returns the model folder. --set reaches the step by its `name` and by its `group`."""
         changes, settings = self.overrides.for_step("all", group, name), self.settings
-        batch_size, own = settings.preset.batch_size, [from_step(data), *flags]
-        if batch_size and group == "translator":
-            batch_size *= 2  # sentences are shorter than documents
+        batch_size, own = settings.preset.batch_of(group), [from_step(data), *flags]
         chosen = training_flags(own, schedule, len(splits["train"]), batch_size, settings, changes)
         words = with_changes(chosen.decisive, chosen.incidental)
         if (changes or settings.plugin) and (fault := training_flag_error(words)):
@@ -125,6 +157,8 @@ class Experiment:
 
     def decoder_depth(self, name: str, group: str) -> int:
         """Of a new summarizer."""
+        if self.pretrained:
+            return int(self.pretrained.blueprint.settings["decoder_layers"])
         changes = self.overrides.for_step("all", group, name)
         shape = architecture_settings(changes.get("arch", self.settings.preset.arch))
         return take_count(changes, "decoder-layers", None) or int(shape["decoder_layers"])
@@ -161,11 +195,21 @@ class Experiment:
             early=True,
         )
 
+    def _given_model(self) -> TrainedModel | None:
+        start = self.settings.start_from
+        path = Path(start) if start and start != SCRATCH else self.settings.teacher
+        return read_model(path) if path else None
+
     @cached_property
     def _backbone_step(self) -> Path:
-        assert self.backbone
-        name = self.backbone.name
-        settings = {"model": pretrained_identity(name)}
+        if not self.backbone:
+            assert self.settings.teacher
+            return self.imported(self.settings.teacher)
+        name, prefix = self.backbone.name, self.settings.summarizer_prefix
+        settings = {
+            "model": pretrained_identity(name),
+            **({} if prefix is None else {"prefix": prefix}),
+        }
         return self.plan.add("backbone", f"Copy {name}", settings, self.backbone.save, early=True)
 
     @cached_property

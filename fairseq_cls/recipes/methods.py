@@ -25,6 +25,7 @@ def ncls(steps: Planner) -> System:
 
 @recipe("ncls-ms")
 def ncls_ms(steps: Planner) -> System:
+    steps.supervised.refuse_whole_model()
     steps.supervised.require_both_summaries()
     return steps.student("--criterion", "ncls_ms", taught=False)
 

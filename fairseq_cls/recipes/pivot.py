@@ -22,7 +22,7 @@ def plan_pivot(steps: ZeroShot, name: str, inputs: Inputs) -> System:
     source, target = corpus.source_lang, corpus.target_lang
     if not (parallel := inputs.parallel(source, target)):
         raise UserError("It trains its translator with its summarizer. Pass --parallel FILE.")
-    if experiment.backbone:
+    if experiment.has_fixed_vocabulary:
         raise UserError(
             "Its translator shares the encoder's embeddings, which a pretrained encoder's cannot "
             "be. Run it without a backbone."

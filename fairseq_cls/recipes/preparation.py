@@ -1,8 +1,9 @@
 """From rows of raw text to data folders."""
 
 import logging
+import sys
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from fairseq_cls.data.folder import ROLE_PAIRS, DataFolder
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import Backbone
+from fairseq_cls.models.teacher_student import POSITIONS
 from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.recipes.presets import Preset
+from fairseq_cls.text.truncation import Truncation
 from fairseq_cls.text.vocabulary import SEPARATOR, Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -24,7 +27,7 @@ logger = logging.getLogger(__name__)
 BETWEEN_PARTS = "\n"
 """In a cell, which as normalised text holds none, this stands for the separator."""
 _MOST_UNKNOWN = 0.5
-_LIMIT_OPTIONS = {"doc": " (--max-source-length)", "summary": " (--max-target-length)"}
+_LIMIT_OPTIONS = {"doc": "--max-source-length", "summary": "--max-target-length"}
 
 
 @dataclass(frozen=True)
@@ -37,29 +40,25 @@ class Limits:
     def for_vocabulary(
         self, vocabulary: Vocabulary, preset: Preset, backbone: Backbone | None = None
     ) -> tuple[Side, Side]:
-        source = self.source or preset.max_source_length
-        if backbone:
-            if self.source and source > backbone.max_length:
-                raise UserError(
-                    f"--max-source-length is {source}. "
-                    f"{backbone.name} allows up to {backbone.max_length}."
-                )
-            source = min(source, backbone.max_length)
-        return (
-            Side("", vocabulary, source),
-            Side("", vocabulary, self.target or preset.max_target_length),
+        source, target = (
+            Side("", vocabulary, preset.max_source_length),
+            Side("", vocabulary, preset.max_target_length),
         )
+        if backbone:
+            return self._within(backbone.max_lengths, backbone.name, source, target)
+        return self._within((sys.maxsize, sys.maxsize), None, source, target)
 
     def for_model(self, model: TrainedModel) -> tuple[Side, Side]:
+        most = [model.network[name] for name in POSITIONS]
+        return self._within(most, model.path, *model.text_sides())
+
+    def _within(self, allowed: Sequence[int], model: object, *defaults: Side) -> tuple[Side, Side]:
         sides = []
         given = {"source": self.source, "target": self.target}
-        for side, (name, limit) in zip(model.text_sides(), given.items(), strict=True):
-            most = model.network[f"max_{name}_positions"]
+        for side, most, (name, limit) in zip(defaults, allowed, given.items(), strict=True):
             if limit and limit > most:
-                raise UserError(
-                    f"--max-{name}-length is {limit}. {model.path} allows up to {most}."
-                )
-            sides.append(replace(side, max_length=limit or side.max_length))
+                raise UserError(f"--max-{name}-length is {limit}. {model} allows up to {most}.")
+            sides.append(replace(side, max_length=limit or min(side.max_length, most)))
         return sides[0], sides[1]
 
 
@@ -112,7 +111,8 @@ class _Cutter:
 
     def __init__(self, side: Side) -> None:
         self._side, self._lengths = side, array("i")
-        self._truncated = self._pieces = self._unknown = 0
+        self._truncation = Truncation(side.max_length)
+        self._pieces = self._unknown = 0
 
     def ids(self, text: str) -> list[int]:
         side, known = self._side, self._side.dictionary.indices
@@ -125,13 +125,13 @@ class _Cutter:
         if unknown := ids.count(None):
             ids = list(map(side.dictionary.index, pieces))
         self._lengths.append(sum(map(len, parts)))
-        self._truncated += max(map(len, parts)) > room
+        self._truncation.add(self._lengths[-1] + len(parts), kept=len(ids) + 1)
         self._pieces += len(ids)
         self._unknown += unknown
         return [*ids, side.dictionary.eos_index]
 
     def report(self, split: str, column: str) -> dict[str, int]:
-        rows, truncated, total = len(self._lengths), self._truncated, self._pieces
+        rows, truncated, total = len(self._lengths), self._truncation.cut, self._pieces
         if split == "train" and self._unknown > _MOST_UNKNOWN * total:
             raise UserError(
                 f"{self._unknown / total:.0%} of {column}'s tokens are not in the given "
@@ -145,9 +145,7 @@ class _Cutter:
                 f"{self._unknown:,} of {total:,}",
             )
         if truncated:
-            option = _LIMIT_OPTIONS.get(column.partition("_")[0], "")
-            logger.info(
-                "  %s %s: %s of %s rows are truncated to %d pieces%s",
-                *(split, column, f"{truncated:,}", f"{rows:,}", self._side.max_length, option),
-            )
+            option = _LIMIT_OPTIONS.get(column.partition("_")[0])
+            advice = f" {option} sets the limit." if option else ""
+            logger.info("  %s %s: %s%s", split, column, self._truncation.describe("rows"), advice)
         return {"rows": rows, "truncated": truncated, "pieces": total, "unknown": self._unknown}

@@ -33,6 +33,7 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -
         unwritten["train"], unwritten["valid"] = hold_out(documents, documents)
         real = {}
     texts = {split: rows.texts(corpus.source) for split, rows in unwritten.items()}
+    experiment.check_text({corpus.source: texts["train"]})
     vocabulary = experiment.summarizer_vocabulary([texts["train"]], corpus.source_lang)
 
     model = experiment.writer(writer.model)

@@ -45,6 +45,9 @@ class Settings:
     overrides: Mapping[str, str] = field(default_factory=dict)
     """By STEP.flag."""
     plugin: Path | None = None
+    summarizer: str | None = None
+    """For the pipelines: a checkpoint, a model folder, or a Hugging Face name or folder."""
+    summarizer_prefix: str | None = None
     processes: int = 1
     precision: str | None = None
-    """fairseq's flag: "fp16" or "amp"."""
+    """fairseq's flag: "fp16", "bf16" or "amp"."""

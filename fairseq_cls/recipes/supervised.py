@@ -67,6 +67,13 @@ class Supervised:
             for split, rows in self._student_splits.items()
         }
 
+    def refuse_whole_model(self) -> None:
+        if pretrained := self.experiment.pretrained:
+            raise UserError(
+                f"It writes two languages, and {pretrained.name} is set to one at a time. "
+                "Use ncls or sinkhorn, or an encoder as --backbone."
+            )
+
     @property
     def sinkhorn_flags(self) -> list[object]:
         weight, distance = self.settings.kd_weight, self.settings.kd_distance
@@ -115,6 +122,7 @@ class Supervised:
 
     def _joined_data(self, name: str) -> Path:
         corpus, given = self.corpus, self._given_sides
+        self.refuse_whole_model()
         if given and given[1].separator < 0:
             raise UserError(
                 f"The vocabulary of {self._given[0]} has no {SEPARATOR} to put between two "
@@ -133,7 +141,8 @@ class Supervised:
 
     def _data(self, name: str, splits: Splits, roles: Mapping[str, str], parts: int = 1) -> Path:
         """Each summary is `parts` summaries, with the length limit of one each."""
-        sides, preset = self._sides, self.settings.preset
+        sides, preset, train = self._sides, self.settings.preset, splits["train"]
+        self.experiment.check_text({c: train.having(c).texts(c) for c in roles.values()})
 
         def build(folder: Path) -> None:
             document, summary = sides.load()

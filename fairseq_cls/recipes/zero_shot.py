@@ -69,6 +69,8 @@ class ZeroShot:
         self._given = read_model(self.settings.teacher) if self.settings.teacher else None
         if self._given:
             self._check_teacher()
+        columns = self.corpus.document, self.corpus.summary
+        experiment.check_text(dict(zip(columns, self.corpus.training_text(), strict=True)))
 
     def teacher(self) -> System:
         """The target-language summarizer."""
@@ -116,6 +118,9 @@ class ZeroShot:
         )
 
     def student_data(self, *, dense: bool, names: Sequence[str] = ("train", "valid")) -> Path:
+        source = self.corpus.source
+        known = self.corpus.source_valid
+        self.experiment.check_text({source: known.texts(source) if known else []})
         data = AlignedData(self.experiment, self.corpus, self.pseudo_sources, self.teacher_sides)
         return data.plan(names, dense=dense)
 
@@ -123,7 +128,7 @@ class ZeroShot:
     def pseudo_sources(self) -> PseudoSources:
         experiment, corpus, sides = self.experiment, self.corpus, self.teacher_sides
         # Both then cut a document alike. A backbone's vocabulary is too large for a translator.
-        reads = None if experiment.backbone else self._vocabulary
+        reads = None if experiment.has_fixed_vocabulary else self._vocabulary
         languages = corpus.target_lang, corpus.source_lang
         translator = translators.plan_translator(experiment, self._inputs, *languages, reads)
         if corpus.validates_on_back_translations:

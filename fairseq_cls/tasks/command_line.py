@@ -113,6 +113,8 @@ def _with_our_defaults(parse: Callable[..., Any]) -> Callable[..., Any]:
 
         parsed = parse(parser, input_args, parse_known, False, set_our_defaults)
         args = parsed[0] if parse_known else parsed
+        if args.bf16 and "--tpu" not in (input_args or sys.argv):
+            args.tpu = False  # fairseq takes --bf16 to mean a TPU
         if trains:
             _complete_training(args)
         if generates:

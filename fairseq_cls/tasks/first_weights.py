@@ -7,7 +7,9 @@ from typing import Any
 
 from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.errors import UserError
+from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.models.trained import TrainedModel
 
@@ -48,6 +50,18 @@ def start_from_teacher(
         logger.info("The student starts from the teacher's weights.")
         student.load_state_dict(dict(teacher.weights))
     return not mismatch
+
+
+def start_from_backbone(
+    student: TeacherStudentModel, backbone: Backbone | None, folder: DataFolder
+) -> None:
+    if backbone:
+        backbone.initialise(student, *(folder.side(role).vocabulary for role in STUDENT_ROLES))
+    elif any(getattr(student.settings, name, None) for name in ("backbone_config", SETTING)):
+        raise UserError(
+            "The student takes the teacher's pretrained network, but not its weights. "
+            "Name that model with --backbone, or give the student an --arch of its own."
+        )
 
 
 def check_dictionaries(model: TrainedModel, folder: DataFolder, roles: Sequence[str]) -> None:

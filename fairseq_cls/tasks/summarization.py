@@ -21,10 +21,9 @@ from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.backbone import Backbone
+from fairseq_cls.models.backbone import open_backbone
 from fairseq_cls.models.checkpoint import read_model, task_state
 from fairseq_cls.models.teacher_student import (
-    MODEL_NAME,
     POSITIONS,
     TeacherStudentModel,
     set_defaults,
@@ -33,6 +32,7 @@ from fairseq_cls.models.trained import TrainedModel
 from fairseq_cls.plugins import load_plugin
 from fairseq_cls.tasks import first_weights
 from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
+from fairseq_cls.tasks.network_choice import choose_network
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
 from fairseq_cls.trainer import loop
 
@@ -54,7 +54,8 @@ class SummarizationConfig(FairseqDataclass):
     start_from: Optional[str] = _option(
         f"the first weights: a checkpoint, a model folder or '{SCRATCH}' (default: the teacher's)"
     )
-    backbone: Optional[str] = _option("a pretrained encoder: a Hugging Face name or folder")
+    backbone: Optional[str] = _option("a pretrained model: a Hugging Face name or folder")
+    summarizer_prefix: Optional[str] = _option("what such a model reads before each document")
     plugin: Optional[str] = _option("a Python file that registers your own criterion")
     max_source_positions: Optional[int] = _option("truncate documents to this many pieces")
     max_target_positions: Optional[int] = _option("truncate summaries to this many pieces")
@@ -201,11 +202,8 @@ class SummarizationTask(FairseqTask):
             check_dictionaries(teacher, self.folder, TEACHER_ROLES)
         if start:
             check_dictionaries(start, self.folder, STUDENT_ROLES)
-        if (template := start or teacher) and args.arch == MODEL_NAME:
-            set_defaults(args, template.network)
-        backbone = Backbone(self.cfg.backbone) if self.cfg.backbone else None
-        if backbone:
-            vars(args).update(backbone.network)
+        backbone = open_backbone(self.cfg.backbone) if self.cfg.backbone else None
+        choose_network(args, self.cfg, self.folder, start or teacher, backbone)
         limits = zip(POSITIONS, self.max_positions(), strict=True)
         set_defaults(args, {option: max(limit, STOCK_MAX_LENGTH) for option, limit in limits})
 
@@ -215,21 +213,9 @@ class SummarizationTask(FairseqTask):
             first_weights.start_from(student, start)
         elif teacher and self.cfg.start_from != SCRATCH:
             started = first_weights.start_from_teacher(student, teacher, self.folder)
-        if getattr(args, "backbone_config", None):
-            self._start_encoder(student, backbone, started=bool(start or started))
+        if not (start or started):
+            first_weights.start_from_backbone(student, backbone, self.folder)
         return student
-
-    def _start_encoder(
-        self, student: TeacherStudentModel, backbone: Backbone | None, *, started: bool
-    ) -> None:
-        if started:
-            return
-        if backbone is None:
-            raise UserError(
-                "The student takes the teacher's pretrained encoder, but not its weights. "
-                "Name that encoder with --backbone, or give the student an --arch of its own."
-            )
-        backbone.initialise(student, *(self.folder.side(role).vocabulary for role in STUDENT_ROLES))
 
     def _attach_teacher(self, criterion: TeachingCriterion, name: str) -> None:
         teacher, folder = self._teacher, self.folder

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")  # ids 0 to 3 of every fairseq dictionary
 SEPARATOR = "<sep>"  # reserved for targets that hold two summaries
+NO_TEXT = "<no-text>"  # starts the name of a pretrained model's output that spells nothing
 _WORD_START = "▁"
 _WORD_BREAK = "\x1f"  # white space, so normalised text never holds it
 _HAN = re.compile("[\u4e00-\u9fff]+")
@@ -79,7 +80,8 @@ class Vocabulary:
         if self.pretrained_tokenizer:
             return normalize(decode_tokens(self._pretrained, pieces))
         if self.sentencepiece_model is not None:
-            return normalize(self._processor.decode_pieces(list(pieces)) if pieces else "")
+            spelled = [piece for piece in pieces if not piece.startswith(NO_TEXT)]
+            return normalize(self._processor.decode_pieces(spelled) if spelled else "")
         if self.has_word_starts:
             return normalize("".join(pieces).replace(_WORD_START, " "))
         return " ".join(pieces).replace("@@ ", "").removesuffix("@@")

@@ -10,7 +10,7 @@ from typing import Any
 from fairseq import trainer
 
 from fairseq_cls.errors import UserError, is_out_of_memory
-from fairseq_cls.models.backbone import PRETRAINED
+from fairseq_cls.models.pretrained_encoder import PRETRAINED
 
 logger = logging.getLogger(__name__)
 
@@ -85,12 +85,13 @@ class Trainer(trainer.Trainer):
         return UserError(
             f"Out of memory. Try --{flag} {size} --update-freq {frequency}, which keeps the rows "
             f"of an update; in fairseq-cls run, --set STEP.{flag}={size} --set "
-            f"STEP.update-freq={frequency}. A lower --max-source-length helps too."
+            f"STEP.update-freq={frequency}. --checkpoint-activations and a lower "
+            "--max-source-length help too."
         )
 
     def _diverged(self) -> UserError:
         rate, common = self.cfg.optimization.lr[0] / 4, self.cfg.common
-        half = " or leave out --fp16 and --amp" * (common.fp16 or common.amp)
+        half = " or leave out --fp16 and --amp, or use --bf16" * (common.fp16 or common.amp)
         return UserError(
             f"Training diverged after update {self.get_num_updates()}: the loss or its gradient "
             f"is not finite. Checkpoints from before that are kept. Try --lr {rate:g} (in "
