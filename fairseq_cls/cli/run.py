@@ -19,12 +19,17 @@ zero-shot recipes, from doc_TGT, summary_TGT and --parallel or --translator:
   pivot                the same two, trained jointly
   pseudo-summary       learns what translate-summarize writes for each doc_SRC
 
+Given a pretrained --summarizer and --translator, summarize-translate and translate-summarize
+train nothing, and need no --train. With no recipe, one is chosen by the columns of --train.
+
 It writes RUN/RECIPE/model/, RUN/RECIPE/test.txt and RUN/results.json. Finished steps are
 reused, so the same command carries on after an interruption.
 
 examples:
   fairseq-cls run ncls sinkhorn --source-lang zh --target-lang en \\
       --train train.jsonl --valid valid.jsonl --test test.jsonl --out runs/zh-en
+  fairseq-cls run --source-lang en --target-lang fr --train train.xlsx \\
+      --backbone google-t5/t5-small --out runs/t5
   fairseq-cls run gen-attn --source-lang zh --target-lang en \\
       --train english.jsonl --parallel parallel.jsonl --out runs/zero-shot
   fairseq-cls run ncls sinkhorn --source-lang zh --target-lang en --train train.jsonl \\
@@ -40,6 +45,7 @@ import shutil
 import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cls import stopping
@@ -50,9 +56,12 @@ from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_fro
 from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
+from fairseq_cls.recipes.choice import PIPELINES, choose_recipe
+from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.judging import Judging
-from fairseq_cls.recipes.registry import find_recipes
+from fairseq_cls.recipes.registry import Recipe, find_recipes
 from fairseq_cls.recipes.slurm import requeue_if_meant
+from fairseq_cls.recipes.sweeps import Variant
 from fairseq_cls.scoring.scorer import PROTOCOLS
 
 logger = logging.getLogger(__name__)
@@ -60,7 +69,7 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("recipes", nargs="+", metavar="RECIPE")
+    add("recipes", nargs="*", metavar="RECIPE", help="default: the one that suits the data")
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     add("--dry-run", action="store_true", help="only print the steps and their fairseq commands")
     add("--plugin", type=Path, metavar="FILE", help="a Python file with your own loss and recipe")
@@ -105,16 +114,23 @@ def _execute(args: Namespace) -> None:
         import fairseq_cls.tasks  # noqa: F401 - the plugin's own import of fairseq would be noisy
 
         load_plugin(args.plugin)
-    recipes, variants = find_recipes(args.recipes), variants_from(args)
-    kinds = {recipe.zero_shot for recipe in recipes}
+    variants, inputs, judging = variants_from(args), inputs_from(args), _judging(args)
+    if not args.recipes:
+        choice = choose_recipe(inputs, variants[0].settings)
+        args.recipes, flag = [choice.recipe], ""
+        if choice.without_teacher:
+            args.start_from, flag = "scratch", " --start-from scratch"
+            variants = variants_from(args)
+        logger.info("The recipe is %s%s: %s.", choice.recipe, flag, choice.reason)
+    recipes = find_recipes(args.recipes)
+    kinds = {recipe.zero_shot for recipe in _those_that_train(recipes, variants, inputs)}
     if len(kinds) > 1 and any(variant.settings.teacher for variant in variants):
         raise UserError(
             "Supervised and zero-shot recipes have teachers of different languages, so one "
             "--teacher cannot serve both. Run them in two commands; they can share --out."
         )
     if args.triples and all(kinds):
-        logger.warning("--triples has no effect: zero-shot recipes use no cross-lingual row.")
-    inputs, judging = inputs_from(args), _judging(args)
+        logger.warning("--triples has no effect: these recipes use no cross-lingual row.")
     for zero_shot in sorted(kinds):
         inputs.read_now(zero_shot=zero_shot)
 
@@ -139,6 +155,26 @@ def _execute(args: Namespace) -> None:
     if submission and not args.download:
         pending = not all(step.exists() for step in run.shared.steps)
         print(submission.submit(len(variants), shared_first=pending, dry=args.dry_run))
+
+
+def _those_that_train(
+    recipes: Sequence[Recipe], variants: Sequence[Variant], inputs: Inputs
+) -> list[Recipe]:
+    is_given = all(variant.settings.summarizer for variant in variants)
+    if is_given and not any(
+        recipe.name in (*PIPELINES, "tltran", "pseudo-summary") for recipe in recipes
+    ):
+        raise UserError(
+            f"--summarizer is for {' and '.join(PIPELINES)}. To train a pretrained model, "
+            "give it as --backbone."
+        )
+    training = [recipe for recipe in recipes if not (is_given and recipe.name in PIPELINES)]
+    if training and not inputs.files["train"]:
+        instead = ", or a pretrained --summarizer" * (training[0].name in PIPELINES)
+        raise UserError(f"{training[0].name} trains a model. Give --train FILE{instead}.")
+    if inputs.files["train"] and not training:
+        logger.info("No summarizer is trained on --train. To summarize a file, give it as --test.")
+    return training
 
 
 def _judging(args: Namespace) -> Judging:

@@ -28,6 +28,14 @@ _WEIGHTS = "model.safetensors"
 _SIDES = ("source", "target")
 
 
+def is_fairseq_model(name: str) -> bool:
+    """A checkpoint or one of our model folders, as against a Hugging Face name or folder."""
+    path = Path(name)
+    if MODEL_FOLDER.is_in(path):  # Hugging Face's description has the same file name
+        return MODEL_FOLDER.name.encode() in (path / MODEL_FOLDER.file).read_bytes()
+    return path.exists() or path.suffix == ".pt"
+
+
 def write_model_folder(model: TrainedModel, folder: Path) -> None:
     source, target = model.text_sides()
     network, tied = model.build(source.dictionary, target.dictionary), {}

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from fairseq_cls.corpus.checks import log_table
 from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.parallel import ParallelText, Translations
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Corpus
-from fairseq_cls.corpus.table import read_table
+from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.tables.options import Reading
 
 logger = logging.getLogger(__name__)
@@ -50,15 +51,34 @@ class Inputs:
     def source_documents(self) -> Rows:
         """The training rows that have one."""
         column = f"doc_{self.source_lang}"
-        table = read_table(
-            self.files["train"], {column: self.headers.get(column, column)}, self.reading
-        )
-        table.require(column)
+        table = self._read("train", column)
         rows = table.having(column)
         logger.info(
             "train: %s of %s rows have a %s", f"{len(rows):,}", f"{len(table.rows):,}", column
         )
         return rows
+
+    @cached_property
+    def unused_documents(self) -> Sequence[str]:
+        """Those of --train, for a recipe that trains nothing and only checks that it reads them."""
+        column = f"doc_{self.source_lang}"
+        return (
+            self._read("train", column).having(column).texts(column) if self.files["train"] else []
+        )
+
+    @cached_property
+    def cross_lingual_valid(self) -> Rows:
+        """For a recipe that trains nothing, and so holds no row out."""
+        columns = f"doc_{self.source_lang}", f"summary_{self.target_lang}"
+        if "valid" not in self.files:
+            return Rows.of(columns, [])
+        table = self._read("valid", *columns)
+        log_table(
+            "valid",
+            table,
+            {f"no {c}, which are not scored": table.rows.lacking(c) for c in columns},
+        )
+        return table.having(*columns)
 
     @cached_property
     def translations(self) -> Translations | None:
@@ -73,3 +93,9 @@ class Inputs:
             if len(self._parallel) == 1:
                 self._parallel[original].log_counts()
         return self._parallel.get(original)
+
+    def _read(self, split: str, *columns: str) -> Table:
+        sought = {column: self.headers.get(column, column) for column in columns}
+        table = read_table(self.files[split], sought, self.reading)
+        table.require(*columns)
+        return table

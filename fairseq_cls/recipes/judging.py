@@ -38,7 +38,8 @@ class Judging:
                 further_references(summary), further_references(sought[summary]), strict=True
             )
             table = read_table([self.tests[split]], sought, self.reading)
-            table.require(document, summary)
+            # Hours of training must not end unscored over a mistyped header.
+            table.require(document, *([summary] if train or summary in self.headers else []))
             if not any(split == seen for seen, _, _ in self._tables):
                 log_table(split, table, {}, train)
             warn_if_perl(self.scorer(split, summary), {table.path: table.rows.texts(summary)})

@@ -2,8 +2,10 @@
 
 from functools import cached_property
 
+from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.recipes import pipelines, translators
 from fairseq_cls.recipes.experiment import Experiment
+from fairseq_cls.recipes.given_summarizer import plan_given_summarizer
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.pivot import plan_pivot
 from fairseq_cls.recipes.pseudo_summaries import plan_imitator
@@ -53,12 +55,18 @@ class Planner:
         return translators.fine_tune(self._experiment, self.name, self.translator, pairs, columns)
 
     def summarize_then(self, translator: PlannedTranslator) -> System:
-        teacher, corpus = self.supervised.teacher(), self.supervised.corpus
-        valid = corpus.validation_rows(corpus.target_summary)
+        if self._experiment.settings.summarizer:
+            teacher, valid = self._given_summarizer(self._inputs.source_lang)
+        else:
+            teacher, corpus = self.supervised.teacher(), self.supervised.corpus
+            valid = corpus.validation_rows(corpus.target_summary)
         return pipelines.chain(self._experiment, teacher, translator, valid, translates_first=False)
 
     def translate_then_summarize(self) -> System:
-        teacher, valid = self.zero_shot.teacher(), self.zero_shot.corpus.source_valid
+        if self._experiment.settings.summarizer:
+            teacher, valid = self._given_summarizer(self._inputs.target_lang)
+        else:
+            teacher, valid = self.zero_shot.teacher(), self.zero_shot.corpus.source_valid
         experiment = self._experiment
         return pipelines.chain(experiment, teacher, self.translator, valid, translates_first=True)
 
@@ -68,3 +76,8 @@ class Planner:
 
     def joint_pipeline(self) -> System:
         return plan_pivot(self.zero_shot, self.name, self._inputs)
+
+    def _given_summarizer(self, lang: str) -> tuple[System, Rows]:
+        """With the rows that validate its pipeline."""
+        inputs = self._inputs
+        return plan_given_summarizer(self._experiment, inputs, lang), inputs.cross_lingual_valid

@@ -79,6 +79,14 @@ def _publish_one(run: Path, name: str, entry: Entry, judging: Judging) -> dict[s
     for split, path in entry.summaries.items():
         write_text(folder / f"{split}.txt", text := path.read_text(encoding="utf-8"))
         rows, scorer = judging.rows(system, split), judging.scorer(split, reference)
+        if not rows.having(reference):
+            logger.info(
+                "%s has no %s to score with. Its summaries are in %s",
+                split,
+                reference,
+                folder / f"{split}.txt",
+            )
+            continue
         result[split] = score_split(text.splitlines(), rows, document, reference, scorer)
         if unscored := len(rows) - result[split]["rows"]:
             message = "Rows of %s with no %s, which are summarized but not scored: %d"

@@ -12,6 +12,7 @@ from fairseq_cls.data.folder import STUDENT_ROLES
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.folder import is_fairseq_model
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.recipes import preparation
 from fairseq_cls.recipes.experiment import Experiment, from_step, pretrained_identity
@@ -23,7 +24,7 @@ from fairseq_cls.storage import write_text
 from fairseq_cls.text.lines import join_lines
 from fairseq_cls.text.vocabulary import Vocabulary
 from fairseq_cls.translation.documents import translate_documents
-from fairseq_cls.translation.opening import is_fairseq_model, open_translator
+from fairseq_cls.translation.opening import open_translator
 from fairseq_cls.translation.translator import Translator
 
 logger = logging.getLogger(__name__)

@@ -24,7 +24,8 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     parts += [describe_bleu(bleu, "forward translator") for bleu in bleus[:1]]
     if unscored := [name for name, result in results.items() if not any(map(is_split, result))]:
         parts.append(
-            f"Not scored, for want of cross-lingual rows: {', '.join(unscored)}. Pass --test."
+            f"Not scored, for want of cross-lingual rows: {', '.join(unscored)}. "
+            "Pass --test with references."
         )
     summarize = shlex.join([program, "summarize", str(run / names[-1] / "model")])
     if not splits:

@@ -6,20 +6,12 @@ from pathlib import Path
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.device import choose_device
-from fairseq_cls.models.folder import MODEL_FOLDER
+from fairseq_cls.models.folder import is_fairseq_model
 from fairseq_cls.models.hub import import_transformers
 from fairseq_cls.translation.trained import TrainedTranslator
 from fairseq_cls.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
-
-
-def is_fairseq_model(name: str) -> bool:
-    """A checkpoint or one of our model folders, as against a Hugging Face name or folder."""
-    path = Path(name)
-    if MODEL_FOLDER.is_in(path):  # Hugging Face's description has the same file name
-        return MODEL_FOLDER.name.encode() in (path / MODEL_FOLDER.file).read_bytes()
-    return path.exists() or path.suffix == ".pt"
 
 
 def open_translator(

@@ -1,0 +1,76 @@
+"""The recipe that suits the user's data, by the table in the README."""
+
+from dataclasses import dataclass
+
+from fairseq_cls.corpus.splits import check_columns
+from fairseq_cls.corpus.table import Table, read_table
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.inputs import Inputs
+from fairseq_cls.recipes.settings import Settings
+from fairseq_cls.tables.source import list_headers
+
+PIPELINES = ("summarize-translate", "translate-summarize")
+"""Given a --summarizer, these train no summarizer."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    recipe: str
+    reason: str
+    without_teacher: bool = False
+
+
+def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
+    """The first row of the table that the data and the given models fit."""
+    source, target = inputs.source_lang, inputs.target_lang
+    check_columns(source, target, inputs.headers)
+    if settings.summarizer:
+        lang = target if target.lower().partition("-")[0] == "en" else source
+        given = f"a --summarizer is given, and is taken to work in {lang}"
+        return Choice(PIPELINES[lang == target], given)
+    document, summary = f"doc_{source}", f"summary_{target}"
+    own_summary, own_document = f"summary_{source}", f"doc_{target}"
+    if not inputs.files["train"]:
+        raise UserError(f"Give --train FILE. {_without_summaries(source, target)}")
+    sought = {c: inputs.headers.get(c, c) for c in (document, own_summary, own_document, summary)}
+    table = read_table(inputs.files["train"], sought, inputs.reading)
+
+    def translates(original: str) -> bool:
+        return bool(inputs.parallel_file or original in settings.translating.translators)
+
+    if reason := _rows_with(table, document, own_summary, summary):
+        return Choice("sinkhorn", f"{reason}, so a teacher in {source} can teach the student")
+    if reason := _rows_with(table, document, summary):
+        alone = not (table.having(document, own_summary) or settings.teacher or settings.start_from)
+        return Choice(
+            "ncls", f"{reason}, and none of them has a {own_summary} to teach with", alone
+        )
+    zero_shot = _rows_with(table, own_document, summary)
+    if zero_shot and translates(target):
+        return Choice("gen-attn", f"{zero_shot}, and a translator can make their {document}")
+    monolingual = _rows_with(table, document, own_summary)
+    for reason, pipeline in zip((monolingual, zero_shot), PIPELINES, strict=True):
+        if reason and translates(source):
+            return Choice(pipeline, f"{reason}, and a translator can do the rest")
+    if reason := zero_shot or monolingual:
+        raise UserError(
+            f"In {table.path}, {reason}, which is one language. For the other, pass "
+            "--parallel FILE or --translator MODEL."
+        )
+    raise UserError(
+        f"No recipe fits {table.path}, which has {list_headers(table.headers)}. To train, give "
+        f"rows with {document} and {summary}, or name them, as in --column {document}=HEADER. "
+        f"{_without_summaries(source, target)}"
+    )
+
+
+def _rows_with(table: Table, *columns: str) -> str | None:
+    count, names = len(table.having(*columns)), f"{', '.join(columns[:-1])} and {columns[-1]}"
+    return f"{count:,} of {len(table.rows):,} rows have {names}" if count else None
+
+
+def _without_summaries(source: str, target: str) -> str:
+    return (
+        "With documents only, give a pretrained --summarizer, such as facebook/bart-large-cnn, "
+        f"and a --translator from {source} to {target}."
+    )
