@@ -46,9 +46,11 @@ class Side:
         return int(self.dictionary.indices.get(SEPARATOR, -1))
 
     def text(self, ids: Tensor) -> str:
-        padding, last = {self.dictionary.pad()}, self.last_part(ids.cpu()).tolist()
-        pieces = self.dictionary.string(last, extra_symbols_to_ignore=padding)
-        return self.vocabulary.join(pieces.split())
+        marks = self.dictionary
+        silent, last = (marks.bos(), marks.pad(), marks.eos()), ids.tolist()
+        while self.separator in last:
+            last = last[last.index(self.separator) + 1 :]
+        return self.vocabulary.join([marks.symbols[id_] for id_ in last if id_ not in silent])
 
     def save(self, folder: Path, name: str) -> dict[str, Any]:
         """Write the dictionary and the tokenizer, and return the entry that `load` takes."""

@@ -1,5 +1,6 @@
 """CTranslate2's beam search, made to give the results of fairseq's."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from statistics import fmean
@@ -14,6 +15,7 @@ from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 _Ids = list[int]
+_NARROW, _HYPOTHESES = 128, 40  # a width, and the fastest batch that was measured at it
 
 
 def token_names(ids: Iterable[int]) -> list[str]:
@@ -32,7 +34,12 @@ class FastSearch(BeamSearch):
         self, network: TeacherStudentModel, target: Side, decoding: Decoding, translator: Any
     ) -> None:
         super().__init__(network, target, decoding)
-        self._decoding, self._translator = decoding, translator
+        self._translator, self._most_rows = translator, 0  # no limit
+        if translator.device == "cpu":
+            # A narrow model gains more from states that stay in the cache than from long products.
+            relative_size = (network.decoder.output_embed_dim / _NARROW) ** 2
+            hypotheses = _HYPOTHESES * max(relative_size, 1) * torch.get_num_threads()
+            self._most_rows = math.ceil(hypotheses / decoding.beam)
 
     def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
         rounded = "int8" in self._translator.compute_type
@@ -67,6 +74,7 @@ class FastSearch(BeamSearch):
         sources = [token_names(document.tolist()) for document in documents]
         results = self._translator.translate_batch(
             sources,
+            max_batch_size=self._most_rows,
             beam_size=self._decoding.beam,
             num_hypotheses=self._decoding.beam,
             max_input_length=0,
@@ -75,14 +83,14 @@ class FastSearch(BeamSearch):
             no_repeat_ngram_size=ngram,
             suppress_sequences=[token_names([mark]) for mark in (marks.pad(), marks.unk())],
             length_penalty=1,  # so a score is the mean over pieces
-            return_scores=True,
+            return_scores=self._decoding.beam > 1,
             return_end_token=True,
         )
         return list(map(self._ranked, sources, results))
 
     def _ranked(self, source: list[str], result: Any) -> list[_Ids]:
         end, scored = self._target.dictionary.eos(), []
-        for names, mean in zip(result.hypotheses, result.scores, strict=True):
+        for names, mean in zip(result.hypotheses, result.scores or [0], strict=True):
             ids = list(map(int, names))
             if ids[-1] != end:  # fairseq ends it at the limit, and charges it for that
                 ids.append(end)
@@ -94,6 +102,8 @@ class FastSearch(BeamSearch):
         return [ids for _, ids in sorted(scored, reverse=True)]
 
     def _keeps_rules(self, ids: _Ids) -> bool:
+        if not self._decoding.no_repeat_ngram:
+            return len(ids) > self._decoding.min_length
         parts = (list(part) for _, part in groupby(ids, lambda id: id == self._target.separator))
         repeats = any(_repeats(part, self._decoding.no_repeat_ngram) for part in parts)
         return len(ids) > self._decoding.min_length and not repeats

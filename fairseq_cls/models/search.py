@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from fairseq.sequence_generator import SequenceGenerator
@@ -64,17 +65,22 @@ class BeamSearch:
         self._network, self._target, self._longest = network, target, longest
         self._gnmt_power = decoding.length_penalty if decoding.gnmt_penalty else 0
         self._plain_power = decoding.length_penalty - self._gnmt_power
-        self._generator = SequenceGenerator(
-            [network],
-            target.dictionary,
-            beam_size=decoding.beam,
-            min_len=decoding.min_length,
-            max_len_b=longest,
+        self._decoding = decoding
+
+    @cached_property
+    def _generator(self) -> SequenceGenerator:
+        generator = SequenceGenerator(
+            [self._network],
+            self._target.dictionary,
+            beam_size=self._decoding.beam,
+            min_len=self._decoding.min_length,
+            max_len_b=self._longest,
             len_penalty=self._plain_power,
-            no_repeat_ngram_size=decoding.no_repeat_ngram,
+            no_repeat_ngram_size=self._decoding.no_repeat_ngram,
             unk_penalty=math.inf,  # "<unk>" is never a word of a summary
         )
-        mend_repeat_blocking(self._generator, target.separator)
+        mend_repeat_blocking(generator, self._target.separator)
+        return generator
 
     def __call__(self, net_input: Mapping[str, Tensor]) -> list[str]:
         return list(map(self._target.text, self.best(net_input)))
