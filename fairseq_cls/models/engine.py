@@ -63,7 +63,7 @@ class Engine:
 def _obstacle(network: TeacherStudentModel) -> str | None:
     settings = vars(network.settings)
     if settings.get(SETTING):
-        return "a whole pretrained model here"
+        return "a whole pretrained model under fairseq-cls"
     if settings.get("backbone_config"):
         return "a pretrained encoder under a new decoder"
     for key in _ALIKE_ON_BOTH_SIDES:

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +15,13 @@ from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 _Ids = list[int]
 _NARROW, _HYPOTHESES = 128, 40  # a width, and the fastest batch that was measured at it
+
+
+class _Entry(NamedTuple):
+    score: float
+    ids: _Ids
+    owes: bool
+    """Whether its score still lacks the charge for its end mark."""
 
 
 def token_names(ids: Iterable[int]) -> list[str]:
@@ -89,17 +95,25 @@ class FastSearch(BeamSearch):
         return list(map(self._ranked, sources, results))
 
     def _ranked(self, source: list[str], result: Any) -> list[_Ids]:
-        end, scored = self._target.dictionary.eos(), []
+        """fairseq ends a hypothesis at the limit, and charges it for that end mark.
+
+        The charge takes a pass of the network, so it counts as 0 until the hypothesis leads.
+        """
+        end, ranked = self._target.dictionary.eos(), []
         for names, mean in zip(result.hypotheses, result.scores or [0], strict=True):
             ids = list(map(int, names))
-            if ids[-1] != end:  # fairseq ends it at the limit, and charges it for that
-                ids.append(end)
-                if len(result.scores) > 1:
-                    (forced,) = self._translator.score_batch([source], [names], max_input_length=0)
-                    mean = fmean(forced.log_probs)
-            score = self._penalized(mean * len(ids) ** (1 - self._plain_power), len(ids))
-            scored.append((score, ids))
-        return [ids for _, ids in sorted(scored, reverse=True)]
+            owes = ids[-1] != end
+            ranked.append(self._entry(mean * len(ids), ids + [end] * owes, owes))
+        while len(ranked) > 1 and (leader := max(ranked)).owes:
+            names = token_names(leader.ids[:-1])
+            (forced,) = self._translator.score_batch([source], [names], max_input_length=0)
+            ranked[ranked.index(leader)] = self._entry(sum(forced.log_probs), leader.ids, False)
+        return [each.ids for each in sorted(ranked, reverse=True)]
+
+    def _entry(self, log_prob: float, ids: _Ids, owes: bool) -> _Entry:
+        return _Entry(
+            self._penalized(log_prob / len(ids) ** self._plain_power, len(ids)), ids, owes
+        )
 
     def _keeps_rules(self, ids: _Ids) -> bool:
         if not self._decoding.no_repeat_ngram:

@@ -124,8 +124,8 @@ class _Cutter:
         ids = list(map(known.get, pieces))
         if unknown := ids.count(None):
             ids = list(map(side.dictionary.index, pieces))
-        self._lengths.append(sum(map(len, parts)))
-        self._truncation.add(self._lengths[-1] + len(parts), kept=len(ids) + 1)
+        self._lengths.append(length := sum(map(len, parts)) + len(parts))
+        self._truncation.add(length, kept=len(ids) + 1)
         self._pieces += len(ids)
         self._unknown += unknown
         return [*ids, side.dictionary.eos_index]
