@@ -23,7 +23,7 @@ from support import (
     train,
 )
 
-EVERY_VERSION = pytest.mark.parametrize("stored", ["v1", "v2"], indirect=True)
+EVERY_VERSION = pytest.mark.parametrize("stored", ["v1", "v2", "v3"], indirect=True)
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_a_model_folder_gives_the_same_summaries(stored):
 
 @pytest.mark.parametrize(
     ("stored", "updates", "flags"),
-    [("v1", 150, ()), ("v2", 900, CROSS_ENTROPY)],
+    [("v1", 150, ()), ("v2", 900, CROSS_ENTROPY), ("v3", 300, CROSS_ENTROPY)],
     indirect=["stored"],
 )
 def test_a_checkpoint_exports_and_resumes(stored, updates, flags, tmp_path):
