@@ -14,7 +14,7 @@ from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 _Ids = list[int]
-_NARROW, _HYPOTHESES = 128, 40  # a width, and the fastest batch that was measured at it
+_NARROW, _HYPOTHESES = 128, 60  # a width, and the fastest batch that was measured at it
 
 
 class _Entry(NamedTuple):
