@@ -17,5 +17,5 @@ if theirs and not os.environ.get("FAIRSEQ_CLS_OWN_FAIRSEQ"):
 
 setup(
     packages=find_packages(include=["fairseq_cls", "fairseq_cls.*", "files2rouge"]),
-    package_data={"fairseq_cls": ["py.typed"]},
+    package_data={"fairseq_cls": ["py.typed", "report/page.html"]},
 )

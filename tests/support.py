@@ -94,7 +94,7 @@ def set_all(flags):
     return [word for flag, value in pairs for word in ("--set", f"all.{flag[2:]}={value}")]
 
 
-TOY = (*set_all(shape(16)), "--max-update", 2, "--max-target-length", 8)
+TOY = (*set_all(shape(16)), "--max-update", 2, "--max-target-length", 8, "--no-report")
 """Flags of run for models that take no time, and learn nothing."""
 
 

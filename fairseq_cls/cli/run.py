@@ -22,8 +22,8 @@ zero-shot recipes, from doc_TGT, summary_TGT and --parallel or --translator:
 Given a pretrained --summarizer and --translator, summarize-translate and translate-summarize
 train nothing, and need no --train. With no recipe, one is chosen by the columns of --train.
 
-It writes RUN/RECIPE/model/, RUN/RECIPE/test.txt and RUN/results.json. Finished steps are
-reused, so the same command carries on after an interruption.
+It writes RUN/RECIPE/model/, RUN/RECIPE/test.txt, RUN/results.json and RUN/report.html.
+Finished steps are reused, so the same command carries on after an interruption.
 
 examples:
   fairseq-cls run ncls sinkhorn --source-lang zh --target-lang en \\
@@ -72,6 +72,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("recipes", nargs="*", metavar="RECIPE", help="default: the one that suits the data")
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     add("--dry-run", action="store_true", help="only print the steps and their fairseq commands")
+    add("--no-report", action="store_true", help="leave report.html to fairseq-cls report")
     add("--plugin", type=Path, metavar="FILE", help="a Python file with your own loss and recipe")
     add_corpus_arguments(parser, "those of the recipes", for_run=True)
     add = parser.add_argument_group("scoring").add_argument
@@ -136,6 +137,7 @@ def _execute(args: Namespace) -> None:
 
     from fairseq_cls.recipes.run import Run
     from fairseq_cls.report.console import describe_run
+    from fairseq_cls.report.page import write_report
 
     run = Run(recipes, variants, inputs, judging, args.out)
     part = run.shared if args.only == "shared" else run.whole
@@ -149,6 +151,8 @@ def _execute(args: Namespace) -> None:
         run.download()
     else:
         run.carry_out(part)
+        if part.results and not args.no_report:
+            logger.info("Wrote %s", write_report(args.out))
         logger.info("Finished in %d min %02d s.\n", *divmod(time.monotonic() - start, 60))
         if part.results:
             print(describe_run(args.out, part.results, _program()))

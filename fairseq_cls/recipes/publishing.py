@@ -6,9 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.recipes.judged_rows import judged_rows, write_judged
 from fairseq_cls.recipes.judging import Judging
-from fairseq_cls.recipes.locks import in_turn
-from fairseq_cls.recipes.results import add_mean, add_result, is_split, read_results, score_split
+from fairseq_cls.recipes.results import (
+    add_mean,
+    add_result,
+    is_split,
+    read_results,
+    results_lock,
+    score_split,
+)
 from fairseq_cls.recipes.steps import copy_result
 from fairseq_cls.recipes.sweeps import Values, result_name, without
 from fairseq_cls.recipes.system import System
@@ -22,6 +29,7 @@ class Entry:
     """One row of the run's table."""
 
     recipe: str
+    zero_shot: bool
     values: Values
     system: System
     summaries: dict[str, Path]
@@ -36,7 +44,7 @@ def publish(
     run: Path, entries: Mapping[str, Entry], names: Sequence[str], judging: Judging
 ) -> None:
     """Those called `names`, and the mean of each group of seeds that is now complete."""
-    with in_turn(run / ".results.lock"):
+    with results_lock(run):
         remove_drafts(run, "results.json")
         for name in names:
             add_result(run, name, _publish_one(run, name, entries[name], judging))
@@ -64,6 +72,7 @@ def _publish_one(run: Path, name: str, entry: Entry, judging: Judging) -> dict[s
     document, reference = system.document_column, system.summary_column
     result: dict[str, Any] = {
         "recipe": entry.recipe,
+        "zero_shot": entry.zero_shot,
         "swept": entry.values,
         "document": document,
         "summary": reference,
@@ -75,19 +84,17 @@ def _publish_one(run: Path, name: str, entry: Entry, judging: Judging) -> dict[s
         if split.startswith("test.") and same_model:
             result[split] = earlier[split]  # a named test set stays as long as its model does
         else:
-            (folder / f"{split}.txt").unlink(missing_ok=True)  # its step keeps it
+            for suffix in ("txt", "jsonl"):
+                (folder / f"{split}.{suffix}").unlink(missing_ok=True)  # its step keeps the text
     for split, path in entry.summaries.items():
         write_text(folder / f"{split}.txt", text := path.read_text(encoding="utf-8"))
         rows, scorer = judging.rows(system, split), judging.scorer(split, reference)
-        if not rows.having(reference):
-            logger.info(
-                "%s has no %s to score with. Its summaries are in %s",
-                split,
-                reference,
-                folder / f"{split}.txt",
-            )
+        if not (scored := judged_rows(text.splitlines(), rows, document, reference)):
+            message = "%s has no %s to score with. Its summaries are in %s"
+            logger.info(message, split, reference, folder / f"{split}.txt")
             continue
-        result[split] = score_split(text.splitlines(), rows, document, reference, scorer)
+        write_judged(folder / f"{split}.jsonl", scored)
+        result[split] = score_split(scored, scorer)
         if unscored := len(rows) - result[split]["rows"]:
             message = "Rows of %s with no %s, which are summarized but not scored: %d"
             logger.warning(message, split, reference, unscored)

@@ -2,15 +2,16 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from fairseq_cls.corpus.rows import Row
+from fairseq_cls.recipes.judged_rows import JudgedRow
+from fairseq_cls.recipes.locks import in_turn
 from fairseq_cls.scoring.corpus import References, score_corpus
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.storage import FolderFormat
-from fairseq_cls.tables.columns import further_references
 
 METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
 _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
@@ -23,6 +24,16 @@ def read_results(run: Path, part: str = "recipes") -> dict[str, Any]:
     return dict(_RUN.read(run).get(part, {})) if _RUN.is_in(run) else {}
 
 
+def update_results(run: Path, **parts: Any) -> None:
+    """Comparisons are kept only if they are among `parts`, since any other change outdates them."""
+    kept = {part: read_results(run, part) for part in ("recipes", "over_seeds", "distances")}
+    _RUN.write(run, kept | parts)
+
+
+def results_lock(run: Path) -> AbstractContextManager[None]:
+    return in_turn(run / ".results.lock")
+
+
 def is_split(key: str) -> bool:
     """Whether a result has scores under this key."""
     return key.partition(".")[0] in ("valid", "test")
@@ -33,7 +44,7 @@ def add_result(run: Path, name: str, result: Mapping[str, Any]) -> None:
     means = {
         k: mean for k, mean in read_results(run, "over_seeds").items() if name not in mean["of"]
     }
-    _RUN.write(run, {"recipes": {**read_results(run), name: result}, "over_seeds": means})
+    update_results(run, recipes={**read_results(run), name: result}, over_seeds=means)
 
 
 def add_mean(run: Path, name: str, members: Sequence[str], splits: Sequence[str]) -> None:
@@ -46,22 +57,11 @@ def add_mean(run: Path, name: str, members: Sequence[str], splits: Sequence[str]
             metric: {key: _spread([each[metric][key] for each in scores]) for key in "rpf"}
             for metric in METRICS
         }
-    _RUN.write(
-        run, {"recipes": recipes, "over_seeds": {**read_results(run, "over_seeds"), name: mean}}
-    )
+    update_results(run, over_seeds={**read_results(run, "over_seeds"), name: mean})
 
 
-def score_split(
-    summaries: Sequence[str], rows: Sequence[Row], document: str, reference: str, scorer: Scorer
-) -> dict[str, Any]:
-    """Scores of the rows that have a reference, taken as written and never through a vocabulary."""
-    columns = reference, *further_references(reference)
-    scored = [
-        (row.cells[document], wanted, summary)
-        for row, summary in zip(rows, summaries, strict=True)
-        if (wanted := [text for column in columns if (text := row.cells.get(column))])
-    ]
-    _, references, found = zip(*scored, strict=True)
+def score_split(scored: Sequence[JudgedRow], scorer: Scorer) -> dict[str, Any]:
+    references, found = [row.references for row in scored], [row.summary for row in scored]
     return {
         "rows": len(scored),
         "references": max(map(len, references)),
@@ -70,8 +70,8 @@ def score_split(
         **score_corpus(scorer, found, references).as_dict(),
         "rouge1_by_chance": _rouge1_by_chance(scorer, found, references),
         "examples": [
-            {"document": text, "reference": wanted[0], "summary": summary}
-            for text, wanted, summary in scored[:_EXAMPLES]
+            {"document": row.document, "reference": row.references[0], "summary": row.summary}
+            for row in scored[:_EXAMPLES]
         ],
     }
 

@@ -100,7 +100,7 @@ class Run:
                 }
             except UserError as error:
                 raise UserError(f"{recipe.name}: {error}") from None
-            yield Entry(recipe.name, variant.values, system, summaries)
+            yield Entry(recipe.name, recipe.zero_shot, variant.values, system, summaries)
         experiment.overrides.check_all_used()
         if experiment.backbone:
             self._backbones[experiment.backbone.name] = experiment.backbone

@@ -37,6 +37,7 @@ def draw_relay(example: RelayExample, output: Path, font: Path | None = None) ->
         "font.size": 8,
         "text.parse_math": False,  # "$" stays a dollar sign
         "svg.fonttype": "none",
+        "svg.hashsalt": "fairseq-cls",
     }
     panels = (
         ("1. The teacher's attention on the document", example.teacher, summary, document),
@@ -52,7 +53,8 @@ def draw_relay(example: RelayExample, output: Path, font: Path | None = None) ->
         figure.suptitle(f"The relay for line {example.line}", fontsize=12)
         for axes, panel in zip(figure.subplots(4, height_ratios=heights), panels, strict=True):
             _draw_matrix(axes, *panel)
-        figure.savefig(output, dpi=min(130, _MOST_PIXELS / max(size)))
+        undated = {"Date": None} if output.suffix.lower() == ".svg" else None
+        figure.savefig(output, dpi=min(130, _MOST_PIXELS / max(size)), metadata=undated)
 
 
 def _draw_matrix(

@@ -3,14 +3,17 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from fairseq_cls.scoring.corpus import References, score_corpus
+from fairseq_cls.scoring.corpus import References
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.scoring.tokens import unicode_tokens
 
+Lines = Mapping[str, np.ndarray]
+"""By metric, each row's score."""
 _RESAMPLES = 1000
 _TRIALS = 10_000
 _LENGTH_GROUPS = 6
@@ -32,28 +35,15 @@ def compare(
     seed: int = 1,
 ) -> dict[str, Any]:
     """Scores run from 0 to 1, in the protocol's measure. `documents` adds scores by length."""
-    scored = {name: score_corpus(scorer, texts, references) for name, texts in systems.items()}
-    metrics = list(scored[baseline].mean)
-    lines = {
-        name: np.array(
-            [[getattr(row[m], scorer.measure) for m in metrics] for row in each.per_line]
-        )
-        for name, each in scored.items()
-    }
-    script = _main_script(text for each in references for text in each)
-    results = {}
-    for name, values in lines.items():
-        low, high = confidence_interval(values, seed)
-        differences = values - lines[baseline]
-        columns = {"score": values.mean(axis=0), "low": low, "high": high}
-        if name != baseline:
-            columns |= {"gain": differences.mean(axis=0), "p_value": paired_test(differences, seed)}
-        wrong = sum(_is_in_wrong_script(summary, script) for summary in systems[name])
-        results[name] = {
-            **{m: {key: float(columns[key][i]) for key in columns} for i, m in enumerate(metrics)},
-            "empty": scored[name].empty / len(references),
-            "wrong_script": wrong / len(references),
+    lines = {name: line_scores(scorer, texts, references) for name, texts in systems.items()}
+    metrics = list(lines[baseline])
+    results = {
+        name: {
+            **estimates(values, None if name == baseline else lines[baseline], seed),
+            **failures(systems[name], references),
         }
+        for name, values in lines.items()
+    }
     return {
         "rows": len(references),
         "measure": scorer.measure,
@@ -62,7 +52,32 @@ def compare(
         "signature": scorer.signature,
         "metrics": metrics,
         "systems": results,
-        "by_source_length": _by_length(documents, lines, metrics) if documents else [],
+        "by_source_length": by_length(documents, lines) if documents else [],
+    }
+
+
+def line_scores(scorer: Scorer, summaries: Sequence[str], references: References) -> Lines:
+    rows = list(map(scorer.score, summaries, references))
+    return {m: np.array([getattr(row[m], scorer.measure) for row in rows]) for m in rows[0]}
+
+
+def estimates(lines: Lines, baseline: Lines | None, seed: int) -> dict[str, dict[str, float]]:
+    """By metric: the score and its interval, and any gain over `baseline` with its p-value."""
+    values = np.column_stack(list(lines.values()))
+    low, high = confidence_interval(values, seed)
+    columns = {"score": values.mean(axis=0), "low": low, "high": high}
+    if baseline:
+        differences = values - np.column_stack(list(baseline.values()))
+        columns |= {"gain": differences.mean(axis=0), "p_value": paired_test(differences, seed)}
+    return {m: {key: float(columns[key][i]) for key in columns} for i, m in enumerate(lines)}
+
+
+def failures(summaries: Sequence[str], references: References) -> dict[str, float]:
+    """The shares of summaries that are empty, and in another script than the references."""
+    script = _main_script(text for each in references for text in each)
+    return {
+        "empty": fmean(not summary.strip() for summary in summaries),
+        "wrong_script": fmean(_is_in_wrong_script(summary, script) for summary in summaries),
     }
 
 
@@ -85,9 +100,7 @@ def paired_test(differences: np.ndarray, seed: int) -> np.ndarray:
     return (as_large + 1) / (_TRIALS + 1)
 
 
-def _by_length(
-    documents: Sequence[str], lines: Mapping[str, np.ndarray], metrics: Sequence[str]
-) -> list[dict[str, Any]]:
+def by_length(documents: Sequence[str], lines: Mapping[str, Lines]) -> list[dict[str, Any]]:
     """Groups of about equal size. Documents of one length stay together, so there may be fewer."""
     lengths = np.array([len(unicode_tokens(document)) for document in documents])
     shares = np.arange(1, _LENGTH_GROUPS + 1) / _LENGTH_GROUPS
@@ -95,13 +108,16 @@ def _by_length(
     groups = []
     for group in np.unique(group_of):
         rows = group_of == group
-        means = {name: values[rows].mean(axis=0).tolist() for name, values in lines.items()}
+        means = {
+            name: {metric: float(values[rows].mean()) for metric, values in each.items()}
+            for name, each in lines.items()
+        }
         groups.append(
             {
                 "shortest": int(lengths[rows].min()),
                 "longest": int(lengths[rows].max()),
                 "rows": int(rows.sum()),
-                "systems": {name: dict(zip(metrics, means[name], strict=True)) for name in means},
+                "systems": means,
             }
         )
     return groups

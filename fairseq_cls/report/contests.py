@@ -1,0 +1,146 @@
+"""A run's systems side by side, wherever they were scored on the same rows in the same way."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from fairseq_cls.recipes.judged_rows import JudgedRow, read_judged
+from fairseq_cls.recipes.results import is_split, read_results
+from fairseq_cls.recipes.sweeps import without
+from fairseq_cls.scoring.comparison import Lines, by_length, estimates, failures, line_scores
+from fairseq_cls.scoring.scorer import Scorer
+
+_SEED = 1
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """One result, or the mean of those that differ in their seed."""
+
+    recipe: str
+    swept: Mapping[str, str]
+    is_zero_shot: bool
+    document: str
+    seeds: Sequence[Sequence[JudgedRow]]
+    lines: Lines
+    """Each row's score, as a mean over the seeds."""
+    spread: float | None = None
+    """The standard deviation of ROUGE-1 over them."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    split: str
+    summary: str
+    scorer: Scorer
+    systems: dict[str, Contestant]
+
+    @property
+    def shown(self) -> dict[str, Contestant]:
+        """With each mean in the place of its seeds."""
+        means = [(each.recipe, each.swept) for each in self.systems.values() if len(each.seeds) > 1]
+        return {
+            name: each
+            for name, each in self.systems.items()
+            if len(each.seeds) > 1 or (each.recipe, without(each.swept, "seed")) not in means
+        }
+
+    @property
+    def reader(self) -> Contestant:
+        """Whose documents stand for all: a cross-lingual one, if there is any."""
+        own = self.summary.replace("summary_", "doc_", 1)
+        return min(self.systems.values(), key=lambda each: each.document == own)
+
+    @cached_property
+    def comparison(self) -> dict[str, Any]:
+        """Its entry in results.json."""
+        systems, rows = {}, self.reader.seeds[0]
+        references = [row.references for row in rows]
+        for name, each in self.systems.items():
+            baseline = self.baseline(name)
+            written = [row.summary for seed in each.seeds for row in seed]
+            systems[name] = {
+                "seeds": len(each.seeds),
+                "rouge1_sd": each.spread,
+                "baseline": baseline,
+                **estimates(each.lines, self.systems[baseline].lines if baseline else None, _SEED),
+                **failures(written, references * len(each.seeds)),
+            }
+        lines = {name: each.lines for name, each in self.systems.items()}
+        return {
+            "split": self.split,
+            "summary": self.summary,
+            "rows": len(rows),
+            "measure": self.scorer.measure,
+            "signature": self.scorer.signature,
+            "systems": systems,
+            "by_source_length": by_length([row.document for row in rows], lines),
+        }
+
+    def baseline(self, name: str) -> str | None:
+        """The untaught recipe of its kind, with the same settings wherever both were swept."""
+        own = self.systems[name]
+        wanted = "pseudo-source" if own.is_zero_shot else "ncls"
+        fitting = [
+            other
+            for other, each in self.systems.items()
+            if each.recipe == wanted != own.recipe and each.swept.items() <= own.swept.items()
+        ]
+        return max(fitting, key=lambda other: len(self.systems[other].swept), default=None)
+
+    def examples(self) -> dict[str, list[int]]:
+        """Rows by their mean ROUGE-1 over the systems, so that none is favoured."""
+        means = np.mean([each.lines["rouge1"] for each in self.shown.values()], axis=0)
+        order = np.argsort(-means, kind="stable").tolist()
+        best, rest = order[:_EXAMPLES], order[_EXAMPLES:]
+        worst, rest = rest[::-1][:_EXAMPLES], rest[:-_EXAMPLES]
+        middle = max(len(rest) - _EXAMPLES, 0) // 2
+        return {"Best": best, "Typical": rest[middle : middle + _EXAMPLES], "Worst": worst}
+
+
+def find_contests(run: Path) -> list[Contest]:
+    """Test sets come first."""
+    contests: dict[object, Contest] = {}
+    for name, result, split, rows in _scored(run):
+        summary, protocol = result["summary"], result[split].get("protocol")
+        scorer = Scorer.configure(summary.removeprefix("summary_"), protocol)
+        references = [row.references for row in rows]
+        key = split, summary, protocol, tuple(map(tuple, references))
+        contests.setdefault(key, Contest(split, summary, scorer, {})).systems[name] = Contestant(
+            result["recipe"],
+            result["swept"],
+            result["zero_shot"],
+            result["document"],
+            [rows],
+            line_scores(scorer, [row.summary for row in rows], references),
+        )
+    for contest in contests.values():
+        for name, mean in read_results(run, "over_seeds").items():
+            if contest.systems.keys() >= set(mean["of"]):
+                seeds = [contest.systems[member] for member in mean["of"]]
+                contest.systems[f"{name} (mean)"] = _over_seeds(seeds)
+    return sorted(contests.values(), key=lambda contest: contest.split == "valid")
+
+
+def _scored(run: Path) -> Iterator[tuple[str, dict[str, Any], str, list[JudgedRow]]]:
+    for name, result in read_results(run).items():
+        for split in filter(is_split, result):
+            if rows := read_judged(run / name / f"{split}.jsonl"):
+                yield name, result, split, rows
+
+
+def _over_seeds(seeds: Sequence[Contestant]) -> Contestant:
+    first = seeds[0]
+    return replace(
+        first,
+        swept=without(first.swept, "seed"),
+        seeds=[each.seeds[0] for each in seeds],
+        lines={m: np.mean([each.lines[m] for each in seeds], axis=0) for m in first.lines},
+        spread=stdev(fmean(each.lines["rouge1"]) for each in seeds),
+    )

@@ -1,0 +1,73 @@
+"""RUN/report.html, and the comparisons and distances of RUN/results.json."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.recipes.results import is_split, read_results, results_lock, update_results
+from fairseq_cls.report.contest_plots import length_plot, sweep_plots
+from fairseq_cls.report.contests import Contest, find_contests
+from fairseq_cls.report.plots import plot_curves
+from fairseq_cls.report.tables import percent
+from fairseq_cls.report.teaching import measure_distances, relay_picture
+from fairseq_cls.report.trainings import read_curves, trainings_behind
+from fairseq_cls.scoring.scorer import label
+from fairseq_cls.storage import write_text
+from fairseq_cls.version import __version__
+
+
+def write_report(run: Path) -> Path:
+    if not read_results(run):
+        raise UserError(f"{run} holds no results. Give the --out of a finished fairseq-cls run.")
+    with results_lock(run):
+        contests = find_contests(run)
+        distances = measure_distances(run, contests)
+        update_results(run, distances=distances, comparisons=[c.comparison for c in contests])
+        page = _template().render(
+            title=run.resolve().name,
+            version=__version__,
+            contests=contests,
+            uncompared=list(_uncompared(run, contests)),
+            distances=distances,
+            trainings=_trainings(run),
+            relay=relay_picture(run),
+        )
+        write_text(path := run / "report.html", page)
+    return path
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": percent, "label": label}
+    environment.globals |= {"length_plot": length_plot, "sweep_plots": sweep_plots}
+    return environment.get_template("page.html")
+
+
+def _uncompared(run: Path, contests: Sequence[Contest]) -> Iterator[tuple[str, str, Any]]:
+    """Scores whose rows were not kept, and systems with no score at all."""
+    compared = {(name, contest.split) for contest in contests for name in contest.systems}
+    for name, result in read_results(run).items():
+        for split in list(filter(is_split, result)) or [""]:
+            if (name, split) not in compared:
+                yield name, split, result.get(split)
+
+
+def _trainings(run: Path) -> list[dict[str, Any]]:
+    users: dict[Path, list[str]] = {}
+    for name, result in read_results(run).items():
+        for training in trainings_behind(run / "steps" / result["step"]):
+            users.setdefault(training, []).append(name)
+    return [
+        {"step": training.name, "users": names, "image": plot_curves(curves)}
+        for training, names in users.items()
+        if (curves := read_curves(training))
+    ]

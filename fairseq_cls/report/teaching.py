@@ -1,0 +1,58 @@
+"""What a run's models show of their teachers: the distance of their states, and the relay."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.inference.distance import state_distances
+from fairseq_cls.inference.relay import trace_relay
+from fairseq_cls.models.pipeline import Pipeline
+from fairseq_cls.recipes.results import read_results
+from fairseq_cls.report.contests import Contest
+from fairseq_cls.report.plots import image_address
+from fairseq_cls.report.relay import draw_relay
+from fairseq_cls.report.trainings import teacher_of, trainings_behind
+
+_DOCUMENTS = 100
+
+
+def measure_distances(run: Path, contests: Sequence[Contest]) -> dict[str, Any]:
+    """By result, for the students that read their teacher's documents. Earlier ones are reused."""
+    results, known = read_results(run), read_results(run, "distances")
+    distances = {n: d for n, d in known.items() if d["step"] == results.get(n, {}).get("step")}
+    for contest in contests:
+        students: dict[Path, dict[str, Path]] = {}
+        for name, each in contest.systems.items():
+            if name in results and name not in distances and not each.is_zero_shot:
+                model = run / "steps" / results[name]["step"]
+                trainings = [] if Pipeline.read(model) else trainings_behind(model)
+                if trainings and (teacher := teacher_of(trainings[0])) and teacher.is_dir():
+                    students.setdefault(teacher, {})[name] = model
+        rows = contest.reader.seeds[0][:_DOCUMENTS]
+        documents = [row.document for row in rows if row.document]
+        about = {"split": contest.split, "documents": len(documents)}
+        for teacher, models in students.items() if documents else ():
+            with suppress(UserError):  # states of another width have no distance
+                for name, measured in state_distances(teacher, models, documents).items():
+                    steps = {"step": models[name].name, "teacher": teacher.name}
+                    distances[name] = {**steps, **about, **measured}
+    return distances
+
+
+def relay_picture(run: Path) -> Mapping[str, str] | None:
+    """The "name" of the first student that was taught where to attend, and its "image"."""
+    for name, result in read_results(run).items():
+        if "relay-k" not in (relay := result.get("relay") or {}):
+            continue
+        steps = (run / "steps" / step for step in (relay["data"], relay["teacher"], result["step"]))
+        settings = {"k": relay["relay-k"], "layer": relay.get("attention-layer")}
+        with suppress(UserError), tempfile.TemporaryDirectory() as folder:  # its steps may be gone
+            example = trace_relay(
+                *steps, split="train", line=None, dense=relay["relay"] == "dense", **settings
+            )
+            draw_relay(example, path := Path(folder, "relay.svg"))
+            return {"name": name, "image": image_address(path.read_bytes())}
+    return None
