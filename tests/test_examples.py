@@ -3,11 +3,13 @@
 Its calls of fairseq-cls are passed to this process, which has already imported fairseq.
 """
 
+import gzip
 import json
 import os
 import re
 import shlex
 import subprocess
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +21,9 @@ from support import ROOT, TOY, Outcome, cli, results
 
 EXAMPLES = ROOT / "examples"
 SCRIPTS = sorted(
-    str(path.relative_to(EXAMPLES)) for path in EXAMPLES.glob("*/*.sh") if path.stem != "common"
+    str(path.relative_to(EXAMPLES))
+    for path in EXAMPLES.glob("*/*.sh")
+    if path.stem not in ("common", "study")
 )
 FORWARDER = """#!/usr/bin/env bash
 printf '%s\\0' "$@" >"$PIPES/request"
@@ -152,6 +156,27 @@ def test_a_row_of_ones_own_and_a_dry_run(script):
     outcome = script("nguyen-luu/table-15.sh", "--dry-run", MORE_RECIPES="ncls-ms").ok()
     assert "--criterion ncls_ms" in outcome.out
     assert "Published" not in outcome.out
+
+
+def test_the_study_plans_eight_recipes_on_two_teachers(script, place, records):
+    (corpus := place.folder / "data/canada-laws").mkdir(parents=True)
+    rows = [{name.replace("zh", "fr"): text for name, text in row.items()} for row in records]
+    pairs = [{"en": row["summary_en"], "fr": row["summary_fr"]} for row in rows]
+    for name, each in {
+        "train": rows,
+        "valid": rows[:3],
+        "test": rows[:3],
+        "parallel.train": pairs,
+    }.items():
+        lines = "".join(json.dumps(row) + "\n" for row in each)
+        (corpus / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
+    out = script("canada-laws/study.sh", "--sweep", "triples=9", "--dry-run").ok().out
+    steps = Counter(name for name, _ in set(re.findall(r"# in \S*steps/([a-z-]+)-(\w{10})", out)))
+    assert steps == {
+        **dict.fromkeys(["ncls", "sinkhorn", "pseudo-source", "gen-attn"], 3),
+        **dict.fromkeys(["teacher", "target-teacher", "translator", "forward-translator"], 1),
+        **dict.fromkeys(["mclas", "teach-generation"], 1),
+    }
 
 
 def test_a_missing_dataset_stops_a_script(script):
