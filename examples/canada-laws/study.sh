@@ -13,15 +13,4 @@ if [[ ! -d $corpus ]]; then
   python "$(dirname "${BASH_SOURCE[0]}")/build.py" "$laws" "$corpus"
 fi
 
-run() {
-  fairseq-cls run "$@" --source-lang en --target-lang fr --out "$RUNS/canada-laws" \
-    --train "$corpus/train.jsonl.gz" --valid "$corpus/valid.jsonl.gz" \
-    --test "$corpus/test.jsonl.gz" --set teacher.seed=1
-}
-supervised=(--sweep "triples=1000,5000")
-zero_shot=(--parallel "$corpus/parallel.train.jsonl.gz" --set translator.seed=1)
-
-run ncls sinkhorn "${supervised[@]}" --seeds 1 2 3 "$@"
-run mclas "${supervised[@]}" --seeds 1 "$@"
-run pseudo-source gen-attn "${zero_shot[@]}" --seeds 1 2 3 "$@"
-run monolingual-target translate-summarize teach-generation "${zero_shot[@]}" --seeds 1 "$@"
+"$(dirname "${BASH_SOURCE[0]}")/../study.sh" "$corpus" en fr "$RUNS/canada-laws" "$@"
