@@ -90,7 +90,8 @@ def test_d5_long_documents_are_cut_and_counted(tmp_path, records, stock):
     flags = ("--valid", write_jsonl(tmp_path / "valid.jsonl", [row(1)]), "--max-source-length", 64)
     outcome = prepare(tmp_path, map(row, (63, 64, 500)), "--teacher", stock.checkpoint, *flags).ok()
     assert "train doc_zh: 2 of 3 rows are truncated to 64 pieces" in outcome.err
-    assert "median length 64 pieces, 95th percentile 500, longest 500; unknown: 0 of" in outcome.err
+    # Like the limit, a length counts the end mark.
+    assert "median length 65 pieces, 95th percentile 501, longest 501; unknown: 0 of" in outcome.err
     assert [len(text.split()) for text in stored(tmp_path / "data")["document"]] == [63, 63, 63]
     counts = json.loads((tmp_path / "data/manifest.json").read_text())["counts"]
     assert counts["train"]["doc_zh"]["truncated"] == 2

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fairseq_cls.corpus.rows import Row
+from fairseq_cls.recipes.judged_rows import judged_rows
 from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.results import score_split
 from fairseq_cls.scoring.scorer import Scorer
@@ -81,7 +82,7 @@ def test_c5_references_are_scored_as_written(tmp_path, stock):
         results(tmp_path / "run")["monolingual"]["test"]["examples"][0]["reference"] == "bridge Ω"
     )
     rows = [Row(1, row), Row(2, row)]
-    scores = score_split(["Ω", "<unk>"], rows, "doc_zh", "summary_zh", Scorer("zh"))
+    scores = score_split(judged_rows(["Ω", "<unk>"], rows, "doc_zh", "summary_zh"), Scorer("zh"))
     assert scores["rouge1"]["r"] == (0.5 + 0) / 2
 
 
