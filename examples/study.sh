@@ -2,6 +2,7 @@
 # Compares eight recipes at tiny size. Further arguments go to each run.
 #   examples/study.sh FOLDER SRC TGT RUN
 # FOLDER has train, valid, test and parallel.train as .jsonl.gz.
+# DROPOUT=0.3 changes that of the supervised students, who see few rows and may overfit.
 set -euo pipefail
 if (($# < 4)); then
   echo "error: Give FOLDER SRC TGT RUN, as in: examples/study.sh data/laws en fr runs/laws" >&2
@@ -13,7 +14,7 @@ shared=(
   --train "$corpus/train.jsonl.gz" --valid "$corpus/valid.jsonl.gz" --test "$corpus/test.jsonl.gz"
 )
 shift 4
-supervised=("${shared[@]}" --sweep "triples=1000,5000")
+supervised=("${shared[@]}" --sweep "triples=1000,5000" ${DROPOUT:+--set "student.dropout=$DROPOUT"})
 zero_shot=("${shared[@]}" --parallel "$corpus/parallel.train.jsonl.gz" --set translator.seed=1)
 
 fairseq-cls run ncls sinkhorn "${supervised[@]}" --seeds 1 2 3 "$@"

@@ -170,13 +170,16 @@ def test_the_study_plans_eight_recipes_on_two_teachers(script, place, records):
     }.items():
         lines = "".join(json.dumps(row) + "\n" for row in each)
         (corpus / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
-    out = script("canada-laws/study.sh", "--sweep", "triples=9", "--dry-run").ok().out
+    flags = ("--sweep", "triples=9", "--dry-run")
+    out = script("canada-laws/study.sh", *flags, DROPOUT="0.4").ok().out
     steps = Counter(name for name, _ in set(re.findall(r"# in \S*steps/([a-z-]+)-(\w{10})", out)))
     assert steps == {
         **dict.fromkeys(["ncls", "sinkhorn", "pseudo-source", "gen-attn"], 3),
         **dict.fromkeys(["teacher", "target-teacher", "translator", "forward-translator"], 1),
         **dict.fromkeys(["mclas", "teach-generation"], 1),
     }
+    changed = re.findall(r"steps/([a-z-]+)-\w{10}\n.* --dropout 0.4 ", out)
+    assert set(changed) == {"ncls", "sinkhorn", "mclas"}
 
 
 def test_a_missing_dataset_stops_a_script(script):
