@@ -11,7 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from fairseq_cls.recipes.judged_rows import JudgedRow
+from fairseq_cls.recipes.results import is_near_chance, score_split
+from fairseq_cls.report.console import describe_run
 from fairseq_cls.report.trainings import read_curves
+from fairseq_cls.scoring.scorer import Scorer
 from support import ROOT, TOY, cli, logged, write_jsonl, write_lines
 
 MARKUP = '</div></td><script>document.title=1</script><img src=x onerror="alert()">&amp; {{ 7 }}'
@@ -109,6 +113,39 @@ def test_it_is_rebuilt_alike_after_a_move_and_survives_the_loss_of_steps(swept, 
     (moved / "ncls/seed=1/valid.jsonl").write_text("{")
     cli("report", moved).refused("valid.jsonl is damaged")
     cli("report", tmp_path).refused("holds no results")
+
+
+def scores_of(rows, write):
+    references = [f"notice of case{n}" for n in range(rows)]
+    judged = [JudgedRow(n, "text", [each], write(each)) for n, each in enumerate(references, 1)]
+    return score_split(judged, Scorer.configure("en", None))
+
+
+@pytest.mark.parametrize(
+    ("rows", "write", "expected"),
+    [
+        (100, lambda reference: "notice of appeal", True),
+        (100, lambda reference: "", True),
+        (100, lambda reference: reference, False),  # 1.5 times chance
+        (99, lambda reference: "notice of appeal", False),
+    ],
+)
+def test_a_model_that_ignores_its_documents_is_near_chance(rows, write, expected):
+    assert is_near_chance(scores_of(rows, write)) is expected
+
+
+def test_the_output_and_the_page_name_a_seed_near_chance(swept, tmp_path):
+    assert "near chance" not in (swept / "report.html").read_text()
+    run = shutil.copytree(swept, tmp_path / "run", ignore=shutil.ignore_patterns("steps"))
+    results, names = stored(run), ["ncls/seed=1", "ncls/seed=2"]
+    results["recipes"][names[1]]["valid"] = scores_of(100, lambda reference: "notice")
+    (run / "results.json").write_text(json.dumps(results))
+    assert "Near chance: ncls/seed=2.\n" in describe_run(run, names, "fairseq-cls")
+    cli("report", run).ok()
+    page = (run / "report.html").read_text()
+    marks = re.findall('<small class="warning">([^<]*)', page)
+    assert marks == ["near chance with 1 of them", "near chance"]
+    assert "says little about a method" in page
 
 
 def test_a_run_of_the_first_release_gets_one(tmp_path):

@@ -17,6 +17,7 @@ METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
 _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
 _EXAMPLES = 3
 _SHUFFLES = 5
+_NEAR_CHANCE, _FEWEST_ROWS = 1.25, 100  # with fewer rows, the ratio is mostly noise
 
 
 def read_results(run: Path, part: str = "recipes") -> dict[str, Any]:
@@ -74,6 +75,14 @@ def score_split(scored: Sequence[JudgedRow], scorer: Scorer) -> dict[str, Any]:
             for row in scored[:_EXAMPLES]
         ],
     }
+
+
+def is_near_chance(scores: Mapping[str, Any]) -> bool:
+    """Whether the summaries of `score_split` fit other rows about as well as their own."""
+    if scores["rows"] < _FEWEST_ROWS:
+        return False
+    own = scores["rouge1"][scores.get("measure", "f")]
+    return bool(own <= _NEAR_CHANCE * scores["rouge1_by_chance"])
 
 
 def _spread(values: Sequence[float]) -> dict[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.recipes.results import METRICS, is_split, read_results
+from fairseq_cls.recipes.results import METRICS, is_near_chance, is_split, read_results
 from fairseq_cls.report.back_translation import describe_back_translation, describe_bleu
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.scoring.scorer import label
@@ -36,6 +36,7 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     with_third = any(each.get("protocol") == "nguyen-luu" for each in scores)
     metrics = [metric for metric in METRICS if with_third or metric != "rouge3"]
     parts.append(_score_table(results, splits, metrics))
+    parts += _near_chance(results, splits)
     means = {k: m for k, m in read_results(run, "over_seeds").items() if results.keys() & m["of"]}
     if means:
         parts.append(_mean_table(means, everything, splits, metrics))
@@ -62,6 +63,19 @@ def _score_table(results: Mapping[str, Any], splits: Sequence[str], metrics: Seq
     measure = f"F1, but recall for {', '.join(recalled)}" if recalled else "F1"
     note = f"""Scores are {measure}. "By chance" is ROUGE-1 against other rows' references."""
     return f"{render_table(table, labels=3)}\n{note}"
+
+
+def _near_chance(results: Mapping[str, Any], splits: Sequence[str]) -> list[str]:
+    names = [
+        name
+        for name, result in results.items()
+        if any(is_near_chance(result[split]) for split in splits if split in result)
+    ]
+    advice = (
+        "Such a model hardly reads its documents. Train it longer (--set STEP.max-update=N), "
+        "on more rows, or from a pretrained --backbone."
+    )
+    return [f"Near chance: {'; '.join(names)}.\n{advice}"] if names else []
 
 
 def _mean_table(

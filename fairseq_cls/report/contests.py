@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fairseq_cls.recipes.judged_rows import JudgedRow, read_judged
-from fairseq_cls.recipes.results import is_split, read_results
+from fairseq_cls.recipes.results import is_near_chance, is_split, read_results
 from fairseq_cls.recipes.sweeps import without
 from fairseq_cls.scoring.comparison import Lines, by_length, estimates, failures, line_scores
 from fairseq_cls.scoring.scorer import Scorer
@@ -30,6 +30,7 @@ class Contestant:
     seeds: Sequence[Sequence[JudgedRow]]
     lines: Lines
     """Each row's score, as a mean over the seeds."""
+    seeds_near_chance: int
     spread: float | None = None
     """The standard deviation of ROUGE-1 over them."""
 
@@ -119,6 +120,7 @@ def find_contests(run: Path) -> list[Contest]:
             result["document"],
             [rows],
             line_scores(scorer, [row.summary for row in rows], references),
+            int(is_near_chance(result[split])),
         )
     for contest in contests.values():
         for name, mean in read_results(run, "over_seeds").items():
@@ -142,5 +144,6 @@ def _over_seeds(seeds: Sequence[Contestant]) -> Contestant:
         swept=without(first.swept, "seed"),
         seeds=[each.seeds[0] for each in seeds],
         lines={m: np.mean([each.lines[m] for each in seeds], axis=0) for m in first.lines},
+        seeds_near_chance=sum(each.seeds_near_chance for each in seeds),
         spread=stdev(fmean(each.lines["rouge1"]) for each in seeds),
     )
