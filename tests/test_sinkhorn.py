@@ -213,15 +213,16 @@ def test_the_shortcuts_give_the_plain_paths_result(monkeypatch, dtype, scale, sh
     y[0, 1] = y[0, 0]
     masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (23, 40)]
     monkeypatch.setattr(shortcuts, "get_cpu_capability", lambda: "AVX512")
-    value, error, gradient = whole_result(x, y, *masks, **options)
+    quick = whole_result(x, y, *masks, **options)
     monkeypatch.setattr(shortcuts, "can_look", lambda _: False)
     plain = whole_result(x.double(), y.double(), *masks, **options)
     tolerance = 1e-7 if dtype == torch.float64 else 2e-2
     if scale == 100 and dtype == torch.float32:  # epsilon is then below the costs' last digit
         tolerance = 0.3
-    assert_close(value.double(), plain[0], rtol=1e-5, atol=1e-6)
-    assert_close(error.double(), plain[1], rtol=0, atol=tolerance)
-    assert (gradient - plain[2]).norm() <= tolerance * plain[2].norm()
+    for value, error, gradient in (quick, whole_result(x, y, *masks, **options)):
+        assert_close(value.double(), plain[0], rtol=1e-5, atol=1e-6)
+        assert_close(error.double(), plain[1], rtol=0, atol=tolerance)
+        assert (gradient - plain[2]).norm() <= tolerance * plain[2].norm()
 
 
 def test_the_defaults_take_every_shortcut(monkeypatch):
@@ -244,6 +245,21 @@ def test_off_the_cpu_no_value_is_ever_read():
     x, mask = torch.empty(2, 5, 8, device="meta"), torch.empty(2, 5, device="meta").bool()
     with mock.patch("torch.autocast"):  # which does not know that device
         assert whole_result(x, x, mask, mask)[2].shape == x.shape
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_the_cpus_result_and_never_waits_for_the_host():
+    x, y = (layer_norm(torch.randn(6, length, 768), [768]) for length in (69, 97))
+    masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (69, 97)]
+    expected = with_gradient(lambda x: sinkhorn_divergence(x, y.double(), *masks).value, x.double())
+    x, y, *masks = (each.cuda() for each in (x, y, *masks))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        value, gradient = with_gradient(lambda x: sinkhorn_divergence(x, y, *masks).value, x)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert_close(value.cpu().double(), expected[0], rtol=1e-5, atol=0)
+    assert (gradient.cpu() - expected[1]).norm() < 0.02 * expected[1].norm()
 
 
 def test_marginal_error_falls_to_zero_with_more_iterations():

@@ -11,6 +11,7 @@ from fairseq_cls.losses import shortcuts
 from fairseq_cls.losses.transport import (
     Points,
     Transport,
+    annealed_together,
     annealed_transport,
     exact_transport,
 )
@@ -74,25 +75,11 @@ class _Divergence(torch.autograd.Function):
         ctx: Any, places: Tensor, x: Points, y: Points, epsilon: float, iterations: int, solver: str
     ) -> tuple[Tensor, Tensor]:
         """`places` are those of `x`, which autograd would not find in there."""
-
-        def solve(start: Points, end: Points) -> Transport:
-            if (costs := shortcuts.small_costs(start, end)) is None:
-                costs = start.costs_to(end)
-            problem = costs, start.weights, end.weights, epsilon, iterations
-            return shortcuts.scaled_transport(*problem) or annealed_transport(*problem)
-
-        def onto_themselves(points: Points) -> tuple[Tensor, Tensor | None]:
-            """With no plan if each stays where it is."""
-            if shortcuts.are_far_apart(points, epsilon):
-                return -epsilon * points.weights.xlogy(points.weights).sum(dim=1), None
-            return solve(points, points)
-
         if solver == "exact":  # both self terms are 0
             (value, plan), own_plan = exact_transport(x.costs_to(y), x.weights, y.weights), None
             error = torch.zeros_like(value)
         else:
-            across, plan = solve(x, y)
-            (own, own_plan), (other, _) = onto_themselves(x), onto_themselves(y)
+            (across, plan), (own, own_plan), other = _transports(x, y, epsilon, iterations)
             value = across - (own + other) / 2
             error = (plan.sum(dim=1) - y.weights).abs().sum(dim=1) / 2
         ctx.save_for_backward(places, y.places, x.weights, plan, own_plan)
@@ -117,6 +104,29 @@ class _Divergence(torch.autograd.Function):
             else:
                 gradient.baddbmm_(own_plan * factors, x)
         return gradient, *[None] * 5
+
+
+def _transports(
+    x: Points, y: Points, epsilon: float, iterations: int
+) -> tuple[Transport, tuple[Tensor, Tensor | None], Tensor]:
+    """From x to y, from x to x, and the value from y to y."""
+    if not shortcuts.can_look(x.places):
+        across, own, other = annealed_together([(x, y), (x, x), (y, y)], epsilon, iterations)
+        return across, own, other.value
+
+    def solve(start: Points, end: Points) -> Transport:
+        if (costs := shortcuts.small_costs(start, end)) is None:
+            costs = start.costs_to(end)
+        problem = costs, start.weights, end.weights, epsilon, iterations
+        return shortcuts.scaled_transport(*problem) or annealed_transport(*problem)
+
+    def onto_themselves(points: Points) -> tuple[Tensor, Tensor | None]:
+        """With no plan if each stays where it is."""
+        if shortcuts.are_far_apart(points, epsilon):
+            return -epsilon * points.weights.xlogy(points.weights).sum(dim=1), None
+        return solve(points, points)
+
+    return solve(x, y), onto_themselves(x), onto_themselves(y)[0]
 
 
 def _uniform_weights(mask: Tensor, dtype: torch.dtype) -> Tensor:

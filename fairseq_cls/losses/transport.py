@@ -1,13 +1,16 @@
 """Optimal transport between weighted points, on any device. Nothing here has a gradient."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 # Annealing falls at least this far, relative to the spread of the costs, so that a large
 # epsilon is reached early and the remaining iterations converge on it.
 _LEAST_DESCENT = 1e-4
+_LOG_OF_NOTHING = -1e16  # finite, so that a row of padding can be normalised like any other
 
 
 class Transport(NamedTuple):
@@ -37,18 +40,46 @@ class Points(NamedTuple):
 def annealed_transport(
     costs: Tensor, a: Tensor, b: Tensor, epsilon: float, iterations: int
 ) -> Transport:
-    """Entropic transport (eq. 8), by Sinkhorn updates in the log domain.
+    """Entropic transport (eq. 8), by Sinkhorn updates of the plan's logarithm.
 
-    It never looks at a value, so a GPU never waits for the host.
+    That is log(a b) + (f + g - costs) / epsilon, so each update is one normalisation. It never
+    looks at a value, so a GPU never waits for the host.
     """
-    log_a, log_b = a.log()[:, :, None], b.log()[:, None]
-    f, (lowest, highest) = torch.zeros_like(log_a), cost_range(costs, padding_costs(a, b))
-    for eps in epsilon_schedule(highest - lowest, epsilon, iterations)[1:]:
-        g = -eps * (log_a + (f - costs) / eps).logsumexp(dim=1, keepdim=True)
-        scores = log_b + (g - costs) / eps
-        f = -eps * scores.logsumexp(dim=2, keepdim=True)
-    value = (a * f[:, :, 0]).sum(dim=1) + (b * g[:, 0]).sum(dim=1)
-    return Transport(value, a[:, :, None] * scores.softmax(dim=2))
+    lowest, highest = cost_range(costs, padding_costs(a, b))
+    schedule = epsilon_schedule(highest - lowest, epsilon, iterations)
+    a, b = a[:, :, None], b[:, None]
+    log_a, log_b = (weights.log().clamp_(min=_LOG_OF_NOTHING) for weights in (a, b))
+    independent = log_a + log_b
+    log_plan = independent.addcdiv(lowest - costs, schedule[0])
+    for cooling in schedule[:-1] / schedule[1:]:
+        log_plan = independent.lerp(log_plan, cooling).log_softmax(dim=1).add_(log_b)
+        log_plan = log_plan.log_softmax(dim=2).add_(log_a)
+    potentials = costs.addcmul(log_plan - independent, schedule[-1])
+    return Transport((a * b * potentials).sum(dim=(1, 2)), log_plan.exp_())
+
+
+def annealed_together(
+    pairs: Sequence[tuple[Points, Points]], epsilon: float, iterations: int
+) -> list[Transport]:
+    """As one padded batch, since a GPU takes longer to start each step than to do it."""
+    all_costs = [start.costs_to(end) for start, end in pairs]
+    size = max(length for costs in all_costs for length in costs.shape[1:])
+
+    def stacked(tensors: Iterable[Tensor]) -> Tensor:
+        return torch.cat([_padded(each, size) for each in tensors])
+
+    a, b = (stacked(points.weights for points in side) for side in zip(*pairs, strict=True))
+    whole = annealed_transport(stacked(all_costs), a, b, epsilon, iterations)
+    values, plans = (each.tensor_split(len(pairs)) for each in whole)
+    return [
+        Transport(value, plan[:, : costs.size(1), : costs.size(2)])
+        for value, plan, costs in zip(values, plans, all_costs, strict=True)
+    ]
+
+
+def _padded(batch: Tensor, size: int) -> Tensor:
+    margins = [margin for length in batch.shape[:0:-1] for margin in (0, size - length)]
+    return pad(batch, margins) if any(margins) else batch
 
 
 def padding_costs(a: Tensor, b: Tensor) -> Tensor:
