@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from fairseq_cls.compat import mend_repeat_blocking
@@ -14,6 +13,7 @@ from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.device import in_batches
+from fairseq_cls.models.generator import Generator
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 
@@ -68,9 +68,9 @@ class BeamSearch:
         self._decoding = decoding
 
     @cached_property
-    def _generator(self) -> SequenceGenerator:
-        generator = SequenceGenerator(
-            [self._network],
+    def _generator(self) -> Generator:
+        generator = Generator(
+            self._network,
             self._target.dictionary,
             beam_size=self._decoding.beam,
             min_len=self._decoding.min_length,
@@ -96,9 +96,7 @@ class BeamSearch:
 
     def best(self, net_input: Mapping[str, Tensor]) -> list[Tensor]:
         """Each row's best hypothesis as ids, with its end mark."""
-        beams = self._generator.generate(
-            None, {"net_input": self._network.on_its_device(net_input)}
-        )
+        beams = self._generator.hypotheses(self._network.on_its_device(net_input))
         return [max(hypotheses, key=self._score)["tokens"].cpu() for hypotheses in beams]
 
     def _score(self, hypothesis: Mapping[str, Tensor]) -> float:
