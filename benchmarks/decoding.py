@@ -1,10 +1,11 @@
 """Summarizing and back-translating with each engine, against fairseq-generate.
 
-usage: python benchmarks/decoding.py [TABLE SUMMARIZER.pt TRANSLATOR.pt]
+usage: python benchmarks/decoding.py [--threads N] [TABLE SUMMARIZER.pt TRANSLATOR.pt]
 TABLE has the documents and summaries of both checkpoints' languages. With no arguments, the demo
 corpus trains them first. Times include opening the model, and leave out Python's imports.
 """
 
+import argparse
 import contextlib
 import io
 import logging
@@ -145,13 +146,17 @@ def train_on_demo(folder: Path) -> list[Path]:
 
 
 def main() -> None:
-    torch.set_num_threads(1)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")  # fairseq-generate's
     rows = [["work", "engine", "seconds", "times as fast", "% the same text", "ROUGE-1"]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        table, summarizer, translator = list(map(Path, sys.argv[1:])) or train_on_demo(folder)
+        table, summarizer, translator = args.files or train_on_demo(folder)
         rows += summarizing(table, summarizer, folder)
         for beam in (1, 4):
             rows += translating(table, translator, folder, beam)

@@ -57,7 +57,7 @@ def pairs(count, seed):
 class Oracle:
     """Its pieces are single characters, unlike those of any teacher or student."""
 
-    max_length, batch_pieces = 100, 200
+    max_length, batch_pieces, workers = 100, 200, 1
 
     def __init__(self):
         self.asked = []

@@ -1,4 +1,4 @@
-"""CTranslate2 against fairseq."""
+"""CTranslate2 and our faster use of fairseq's search, against fairseq's own."""
 
 import importlib.util
 import sys
@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 import torch
+from fairseq.sequence_generator import SequenceGenerator
 from torch.testing import assert_close
 
 from fairseq_cls import Summarizer, UserError
@@ -16,9 +17,12 @@ from fairseq_cls.data.dataset import network_input
 from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.engine import Engine
 from fairseq_cls.models.fast_search import FastSearch, token_names
+from fairseq_cls.models.generator import Generator
 from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.scoring import score
+from fairseq_cls.translation.documents import translate_documents
+from fairseq_cls.translation.trained import TrainedTranslator
 from support import ROOT, TOY, built, cli
 
 CPU = torch.device("cpu")
@@ -112,6 +116,35 @@ def test_the_text_is_fairseqs(demo, redone, decoding, binds):
     assert fmean(map(torch.equal, fast, plain)) >= 0.98
 
 
+@pytest.mark.parametrize("babbles", [False, True])
+def test_a_windfall_from_forbidden_pieces_does_not_pick_the_winner(demo, teacher, babbles):
+    """One model would rather end early, and the other would rather repeat itself."""
+    model, decoding = read_model(demo.model), Decoding(min_length=9)
+    if babbles:
+        model, decoding = redesigned(teacher, {}), Decoding(max_length=8, no_repeat_ngram=2)
+        model.weights["decoder.layers.0.final_layer_norm.weight"].mul_(8)  # and is sure of it
+    engine = Engine(model, CPU, "ctranslate2")
+    documents, search = encoded(engine, DOCUMENTS), engine.search(decoding)
+    plain = BeamSearch(engine.network, engine.target, decoding).best_of(documents, 32)
+    assert fmean(map(torch.equal, search.best_of(documents, 32), plain)) >= 0.98
+    search._checks_rules = False
+    assert fmean(map(torch.equal, search.best_of(documents, 32), plain)) < 0.98
+
+
+@pytest.mark.parametrize(
+    ("true_log_prob", "winner"), [(-1.0, [7, 2]), (-1.15, [7, 2]), (-1.25, [8, 2]), (-1.35, None)]
+)
+def test_a_leader_keeps_its_place_loses_it_or_is_redone(teacher, true_log_prob, winner):
+    search = Engine(read_model(teacher), CPU, "ctranslate2").search(Decoding())
+    search._translator = mock.Mock()
+    search._translator.score_batch.return_value = [mock.Mock(log_probs=[true_log_prob, 0])]
+    hypotheses = [
+        search._hypothesis([7, 2], -1.0, is_cut=False, is_inflated=True),
+        search._hypothesis([8, 2], -1.2, is_cut=False, is_inflated=False),
+    ]
+    assert next(iter(search._ranked(["5"], hypotheses)), None) == winner
+
+
 @pytest.mark.parametrize("name", ["ctranslate2", "int8"])
 def test_a_model_that_babbles_keeps_every_rule(teacher, name):
     engine = Engine(redesigned(teacher, {}), CPU, name)
@@ -179,6 +212,14 @@ def test_a_network_that_it_cannot_run_falls_back_with_one_notice(teacher, caplog
     assert ["so fairseq decodes" in message for message in caplog.messages] == [True]
 
 
+def test_a_gpu_that_it_cannot_use_falls_back_with_one_notice(teacher, caplog):
+    """These tests hide any GPU, so only torch is told that there is one."""
+    with mock.patch.object(TeacherStudentModel, "to"):
+        engine = Engine(read_model(teacher), torch.device("cuda"), "ctranslate2")
+    assert not engine.is_fast
+    assert ["cannot use this GPU" in message for message in caplog.messages] == [True]
+
+
 def test_a_pretrained_encoder_falls_back_at_the_command_line(files):
     plain, asked = (
         cli("summarize", STORED / "v2/model", files.valid, "--engine", name).ok()
@@ -216,10 +257,49 @@ def test_a_run_with_another_engine_decodes_again_and_keeps_its_models(
     assert not redone
 
 
+def test_threads_take_batches_of_their_own_and_write_the_same_text(demo, monkeypatch):
+    def texts(threads):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        translator = TrainedTranslator(read_model(demo.model), CPU)
+        assert translator.workers == threads
+        summaries = Summarizer.load(demo.model).summarize(DOCUMENTS)
+        return summaries, translate_documents(translator, DOCUMENTS[:20], 2)
+
+    assert texts(3) == texts(1)
+
+
+def assert_shared_keys_change_nothing(model, device="cpu"):
+    engine = Engine(model, torch.device(device), "fairseq")
+    network, search = engine.network, {"beam_size": 3, "max_len_b": 14}
+    documents = [text[: 4 + 7 * row] for row, text in enumerate(DOCUMENTS[:9])]
+    batch = network.on_its_device(network_input(encoded(engine, documents)))
+    ours = Generator(network, engine.target.dictionary, **search).hypotheses(batch)
+    # Afterwards, so that it also shows the network to be as it was.
+    stock = SequenceGenerator([network], engine.target.dictionary, **search)
+    theirs = stock.generate(None, {"net_input": batch})
+    for name in ("tokens", "score"):
+        assert_close(*([[h[name] for h in beam] for beam in each] for each in (ours, theirs)))
+    return ours
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_beam_that_shares_its_keys_finds_the_same_as_rows_drop_out(demo, device):
+    beams = assert_shared_keys_change_nothing(read_model(demo.model), device)
+    assert len({max(len(each["tokens"]) for each in beam) for beam in beams}) > 1
+
+
+def test_sharing_keys_suits_other_networks(teacher):
+    assert_shared_keys_change_nothing(read_model(STORED / "v2/model"))  # a pretrained encoder
+    for setting in ("cross_self_attention", "no_cross_attention"):
+        assert_shared_keys_change_nothing(redesigned(teacher, {setting: True}))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["ctranslate2", "int8"])
 def test_it_decodes_on_a_gpu_if_asked(demo, name):
     pytest.importorskip("ctranslate2")
+    if not Engine(read_model(demo.model), torch.device("cuda"), name).is_fast:
+        pytest.skip("CTranslate2 cannot use this GPU")
     plain, fast = (
         Summarizer.load(demo.model, engine=each).summarize(DOCUMENTS) for each in ("fairseq", name)
     )

@@ -5,11 +5,10 @@ import math
 import pytest
 import torch
 
-from fairseq_cls import Summarizer, UserError
+from fairseq_cls import Summarizer
 from fairseq_cls.losses import relay_attention, sinkhorn_divergence
 from fairseq_cls.losses.generation import generation_loss
 from fairseq_cls.losses.relay import attention_distance, relay_densely
-from fairseq_cls.models.device import within_memory
 from miniatures import tiny_encoder, tiny_translator
 from support import ROOT, TOY, checkpoint, cli, distil, logged, updates_of
 
@@ -134,16 +133,3 @@ def test_a_device_that_is_not_here_is_refused(files):
     cli("summarize", ROOT / "tests/stored/v1/model", files.test, "--device", "cuda").refused(
         "cuda", "cpu"
     )
-
-
-def test_a_batch_that_does_not_fit_is_halved_in_order():
-    def work(batch):
-        if sum(batch) > 9:
-            raise torch.OutOfMemoryError("CUDA out of memory.")
-        return [-item for item in batch]
-
-    assert within_memory(work, [1, 9, 2, 3, 4]) == [-1, -9, -2, -3, -4]
-    with pytest.raises(UserError, match="--beam"):
-        within_memory(work, [1, 10])
-    with pytest.raises(UserError, match="--max-source-length"):
-        within_memory(lambda _: torch.empty(2**60, dtype=torch.uint8), [1])

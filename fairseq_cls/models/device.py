@@ -3,6 +3,9 @@
 import gc
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import torch
@@ -37,16 +40,21 @@ def in_batches(
     sizes: Sequence[int],
     budget: float = math.inf,
     most_items: float = math.inf,
+    workers: int = 1,
 ) -> list[_Result]:
-    """`work` on batches of like sizes that hold at most `budget`. Results keep the items' order."""
+    """`work` on batches of like sizes that hold at most `budget`. Results keep the items' order.
+
+    Several `workers` are threads, so they only speed up work that lets go of Python's lock.
+    """
     order = sorted(range(len(items)), key=lambda index: -sizes[index])
-    results: dict[int, _Result] = {}
-    while (start := len(results)) < len(order):
-        fitting = min(budget / max(sizes[order[start]], 1), most_items, len(order))
-        batch = order[start : start + max(int(fitting), 1)]
-        results.update(
-            zip(batch, within_memory(work, [items[index] for index in batch]), strict=True)
-        )
+    batches, start, share = [], 0, math.ceil(len(order) / workers)
+    while start < len(order):
+        fitting = min(budget / max(sizes[order[start]], 1), most_items, share)
+        batches.append([items[index] for index in order[start : start + max(int(fitting), 1)]])
+        start += len(batches[-1])
+    with ThreadPoolExecutor(workers) as pool:
+        outputs = (pool.map if workers > 1 else map)(partial(within_memory, work), batches)
+        results = dict(zip(order, chain.from_iterable(outputs), strict=True))
     return [results[index] for index in range(len(items))]
 
 

@@ -47,16 +47,24 @@ class Engine:
             if obstacle := _obstacle(self.network):
                 logger.warning("CTranslate2 cannot run %s, so fairseq decodes.", obstacle)
             else:
-                self._translator = _convert(self.network, device, _COMPUTE_TYPES[name])
+                convert = _convert if device.type == "cpu" else _try_on_gpu
+                self._translator = convert(self.network, device, _COMPUTE_TYPES[name])
         self.network.to(device)
 
     @property
     def is_fast(self) -> bool:
         return self._translator is not None
 
-    def search(self, decoding: Decoding) -> BeamSearch:
+    @property
+    def workers(self) -> int:
+        """How many batches it decodes at once."""
+        return int(self._translator.num_translators) if self._translator else 1
+
+    def search(self, decoding: Decoding, *, threaded: bool = True) -> BeamSearch:
+        """Not `threaded` for a caller that gives each of the `workers` a search of its own."""
         if self.is_fast:
-            return FastSearch(self.network, self.target, decoding, self._translator)
+            workers = self.workers if threaded else 1
+            return FastSearch(self.network, self.target, decoding, self._translator, workers)
         return BeamSearch(self.network, self.target, decoding)
 
 
@@ -74,6 +82,18 @@ def _obstacle(network: TeacherStudentModel) -> str | None:
     if network.decoder.project_in_dim or network.decoder.project_out_dim:
         return "embeddings of another width than the decoder"
     return next((f"a model with {key}" for key in _UNSUPPORTED if settings.get(key)), None)
+
+
+def _try_on_gpu(network: TeacherStudentModel, device: torch.device, compute_type: str) -> Any:
+    """None if that fails. It wants cuBLAS 12 whatever torch has, and looks only at first use."""
+    try:
+        translator = _convert(network, device, compute_type)
+        end = token_names([network.encoder.dictionary.eos()])
+        translator.translate_batch([end], max_decoding_length=1)
+    except (RuntimeError, ValueError) as error:
+        logger.warning("CTranslate2 cannot use this GPU (%s), so fairseq decodes.", error)
+        return None
+    return translator
 
 
 @torch.no_grad()
@@ -107,5 +127,7 @@ def _convert(network: TeacherStudentModel, device: torch.device, compute_type: s
             device.type,
             device_index=device.index or 0,
             compute_type=compute_type,
-            intra_threads=torch.get_num_threads(),
+            # Each thread takes whole batches. Two that shared one were slower than one alone.
+            inter_threads=torch.get_num_threads() if device.type == "cpu" else 1,
+            intra_threads=1,
         )

@@ -15,13 +15,17 @@ from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 _Ids = list[int]
 _NARROW, _HYPOTHESES = 128, 60  # a width, and the fastest batch that was measured at it
+_MOST_WINDFALL = 0.3  # in nats. At 0.7, 2% of one model's validation rows were not fairseq's
 
 
-class _Entry(NamedTuple):
+class _Hypothesis(NamedTuple):
     score: float
     ids: _Ids
-    owes: bool
-    """Whether its score still lacks the charge for its end mark."""
+    log_prob: float
+    is_cut: bool
+    """At the limit, where fairseq adds an end mark and charges for it."""
+    is_inflated: bool
+    """Perhaps, by the probability of pieces that a rule forbade."""
 
 
 def token_names(ids: Iterable[int]) -> list[str]:
@@ -32,39 +36,47 @@ def token_names(ids: Iterable[int]) -> list[str]:
 class FastSearch(BeamSearch):
     """CTranslate2 gives a forbidden piece's probability to the others, and fairseq does not.
 
-    So it searches with no rules, and fairseq redoes the rows that break one. Rounded weights
-    cannot give fairseq's text anyway, and with those CTranslate2 applies the rules itself.
+    So a leader that may have had such a windfall is scored again. After a large one, which may
+    have pushed a better hypothesis out of the beam, fairseq redoes the row.
     """
 
     def __init__(
-        self, network: TeacherStudentModel, target: Side, decoding: Decoding, translator: Any
+        self,
+        network: TeacherStudentModel,
+        target: Side,
+        decoding: Decoding,
+        translator: Any,
+        workers: int,
     ) -> None:
         super().__init__(network, target, decoding)
-        self._translator, self._most_rows = translator, 0  # no limit
+        self._translator, self._workers, self._most_rows = translator, workers, math.inf
+        # Rounded weights cannot give fairseq's text anyway.
+        self._checks_rules = "int8" not in translator.compute_type
         if translator.device == "cpu":
             # A narrow model gains more from states that stay in the cache than from long products.
             relative_size = (network.decoder.output_embed_dim / _NARROW) ** 2
-            hypotheses = _HYPOTHESES * max(relative_size, 1) * torch.get_num_threads()
-            self._most_rows = math.ceil(hypotheses / decoding.beam)
+            self._most_rows = math.ceil(_HYPOTHESES * max(relative_size, 1) / decoding.beam)
 
     def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
-        rounded = "int8" in self._translator.compute_type
-        found: dict[int, Tensor] = {}
-        for search in [self._under_its_own_rules] * rounded + [self._with_no_rules]:
-            rows = [row for row in range(len(documents)) if row not in found]
-            left = [documents[row] for row in rows]
-            results = in_batches(search, left, list(map(len, left)), most_items=batch_size)
-            found |= {row: torch.tensor(ids) for row, ids in zip(rows, results, strict=True) if ids}
-        unruly = [document for row, document in enumerate(documents) if row not in found]
-        redone = iter(super().best_of(unruly, batch_size))
-        return [found[row] if row in found else next(redone) for row in range(len(documents))]
+        search = self._under_its_own_rules
+        if self._decoding.no_repeat_ngram and self._writes_two_parts(documents[:1]):
+            search = self._with_no_rules
+        sizes, rows = list(map(len, documents)), min(batch_size, self._most_rows)
+        found = in_batches(search, documents, sizes, most_items=rows, workers=self._workers)
+        doubtful = [document for document, ids in zip(documents, found, strict=True) if not ids]
+        redone = iter(super().best_of(doubtful, batch_size))
+        return [torch.tensor(ids) if ids else next(redone) for ids in found]
+
+    def _writes_two_parts(self, documents: Sequence[Tensor]) -> bool:
+        """The second may repeat the first, which CTranslate2's rule would forbid."""
+        rankings = self._search(documents, 0, 0)
+        return any(self._target.separator in ids for ranked in rankings for ids in ranked)
 
     def _under_its_own_rules(self, documents: Sequence[Tensor]) -> list[_Ids | None]:
-        """None for an output in two parts, since it also forbids a repeat from one to the other."""
-        rules = self._decoding.min_length, self._decoding.no_repeat_ngram
+        shortest, ngram = self._decoding.min_length, self._decoding.no_repeat_ngram
         return [
-            None if self._target.separator in best else best
-            for best, *_ in self._search(documents, *rules)
+            ranked[0] if ranked and not (ngram and self._target.separator in ranked[0]) else None
+            for ranked in self._search(documents, shortest, ngram)
         ]
 
     def _with_no_rules(self, documents: Sequence[Tensor]) -> list[_Ids | None]:
@@ -75,12 +87,11 @@ class FastSearch(BeamSearch):
         ]
 
     def _search(self, documents: Sequence[Tensor], shortest: int, ngram: int) -> list[list[_Ids]]:
-        """Each document's hypotheses, the best first."""
+        """Each document's hypotheses, the best first. It has none if they are in doubt."""
         marks = self._target.dictionary
         sources = [token_names(document.tolist()) for document in documents]
         results = self._translator.translate_batch(
             sources,
-            max_batch_size=self._most_rows,
             beam_size=self._decoding.beam,
             num_hypotheses=self._decoding.beam,
             max_input_length=0,
@@ -92,37 +103,44 @@ class FastSearch(BeamSearch):
             return_scores=self._decoding.beam > 1,
             return_end_token=True,
         )
-        return list(map(self._ranked, sources, results))
 
-    def _ranked(self, source: list[str], result: Any) -> list[_Ids]:
-        """fairseq ends a hypothesis at the limit, and charges it for that end mark.
-
-        The charge takes a pass of the network, so it counts as 0 until the hypothesis leads.
-        """
-        end, ranked = self._target.dictionary.eos(), []
-        for names, mean in zip(result.hypotheses, result.scores or [0], strict=True):
+        def read(names: list[str], mean: float) -> _Hypothesis:
             ids = list(map(int, names))
-            owes = ids[-1] != end
-            ranked.append(self._entry(mean * len(ids), ids + [end] * owes, owes))
-        while len(ranked) > 1 and (leader := max(ranked)).owes:
+            is_cut = ids[-1] != marks.eos()
+            # The n-gram rule forbids something only where all but an n-gram's last piece recur.
+            met_a_rule = shortest > 1 or (ngram > 0 and _repeats(ids[:-1], ngram - 1))
+            whole, is_inflated = ids + [marks.eos()] * is_cut, met_a_rule and self._checks_rules
+            return self._hypothesis(whole, mean * len(ids), is_cut, is_inflated)
+
+        return [
+            self._ranked(source, list(map(read, result.hypotheses, result.scores or [0])))
+            for source, result in zip(sources, results, strict=True)
+        ]
+
+    def _ranked(self, source: list[str], hypotheses: list[_Hypothesis]) -> list[_Ids]:
+        """A true score takes a pass of the network and is never higher, so only leaders get one."""
+        while len(hypotheses) > 1 and ((leader := max(hypotheses)).is_cut or leader.is_inflated):
             names = token_names(leader.ids[:-1])
             (forced,) = self._translator.score_batch([source], [names], max_input_length=0)
-            ranked[ranked.index(leader)] = self._entry(sum(forced.log_probs), leader.ids, False)
-        return [each.ids for each in sorted(ranked, reverse=True)]
+            searched = forced.log_probs[: len(leader.ids) - leader.is_cut]
+            if leader.is_inflated and leader.log_prob - sum(searched) > _MOST_WINDFALL:
+                return []
+            exact = self._hypothesis(leader.ids, sum(forced.log_probs), False, False)
+            hypotheses[hypotheses.index(leader)] = exact
+        return [each.ids for each in sorted(hypotheses, reverse=True)]
 
-    def _entry(self, log_prob: float, ids: _Ids, owes: bool) -> _Entry:
-        return _Entry(
-            self._penalized(log_prob / len(ids) ** self._plain_power, len(ids)), ids, owes
-        )
+    def _hypothesis(
+        self, ids: _Ids, log_prob: float, is_cut: bool, is_inflated: bool
+    ) -> _Hypothesis:
+        score = self._penalized(log_prob / len(ids) ** self._plain_power, len(ids))
+        return _Hypothesis(score, ids, log_prob, is_cut, is_inflated)
 
     def _keeps_rules(self, ids: _Ids) -> bool:
-        if not self._decoding.no_repeat_ngram:
-            return len(ids) > self._decoding.min_length
         parts = (list(part) for _, part in groupby(ids, lambda id: id == self._target.separator))
         repeats = any(_repeats(part, self._decoding.no_repeat_ngram) for part in parts)
         return len(ids) > self._decoding.min_length and not repeats
 
 
 def _repeats(ids: _Ids, size: int) -> bool:
-    ngrams = list(zip(*(ids[start:] for start in range(size)), strict=False))
+    ngrams = [tuple(ids[start : start + size]) for start in range(len(ids) - size + 1)]
     return len(set(ngrams)) < len(ngrams)

@@ -83,6 +83,8 @@ def _translate(translator: Translator, texts: Sequence[str], beam: int) -> list[
         return result
 
     sizes = [beam * length for length in lengths.values()]
-    distinct = in_batches(translate, list(lengths), sizes, translator.batch_pieces)
+    distinct = in_batches(
+        translate, list(lengths), sizes, translator.batch_pieces, workers=translator.workers
+    )
     translations = dict(zip(lengths, distinct, strict=True))
     return [translations[text] for text in texts]

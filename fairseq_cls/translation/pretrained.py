@@ -19,7 +19,7 @@ _LONGEST_SENTENCE = 160
 
 
 class PretrainedTranslator:
-    batch_pieces = 1500
+    batch_pieces, workers = 1500, 1
 
     def __init__(
         self, name: str, original: str, wanted: str, prefix: str | None, device: torch.device

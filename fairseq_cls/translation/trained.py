@@ -27,6 +27,7 @@ class TrainedTranslator:
         self._network = self._engine.network
         # CTranslate2 has little cost per step, and gains from batches that fit a CPU's cache.
         self.batch_pieces = 3_000 if self._engine.is_fast and device.type == "cpu" else 12_000
+        self.workers = self._engine.workers
         self._positions = self._network.max_positions()
         # A translation has to fit the decoder too, and may be longer than its original.
         self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
@@ -40,7 +41,7 @@ class TrainedTranslator:
     def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
         longest = min(longest, self._positions[1] - 1)
         decoding = Decoding(beam=beam, max_length=longest, no_repeat_ngram=0)
-        search = self._engine.search(decoding)
+        search = self._engine.search(decoding, threaded=False)
         originals = _encode(sentences, self._source, self._positions[0])
         return [ids[:-1].tolist() for ids in search.best_of(originals, len(originals))]
 

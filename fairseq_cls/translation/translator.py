@@ -22,6 +22,8 @@ class Translator(Protocol):
     max_length: int
     """The most pieces that it is given at once."""
     batch_pieces: int
+    workers: int
+    """How many threads may call `generate` at once."""
 
     def save(self, folder: Path) -> None:
         """Fill the empty `folder`, from which it then opens with no network."""
