@@ -14,7 +14,8 @@ from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 _Ids = list[int]
-_NARROW, _HYPOTHESES = 128, 60  # a width, and the fastest batch that was measured at it
+# The fastest batch that was measured at this width. Shorter documents leave room for more.
+_NARROW, _HYPOTHESES, _LENGTH = 128, 60, 64
 _MOST_WINDFALL = 0.3  # in nats. At 0.7, 2% of one model's validation rows were not fairseq's
 
 
@@ -49,20 +50,21 @@ class FastSearch(BeamSearch):
         workers: int,
     ) -> None:
         super().__init__(network, target, decoding)
-        self._translator, self._workers, self._most_rows = translator, workers, math.inf
+        self._translator, self._workers, self._hypotheses = translator, workers, math.inf
         # Rounded weights cannot give fairseq's text anyway.
         self._checks_rules = "int8" not in translator.compute_type
         if translator.device == "cpu":
             # A narrow model gains more from states that stay in the cache than from long products.
             relative_size = (network.decoder.output_embed_dim / _NARROW) ** 2
-            self._most_rows = math.ceil(_HYPOTHESES * max(relative_size, 1) / decoding.beam)
+            self._hypotheses = _HYPOTHESES * max(relative_size, 1)
 
     def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
         search = self._under_its_own_rules
         if self._decoding.no_repeat_ngram and self._writes_two_parts(documents[:1]):
             search = self._with_no_rules
-        sizes, rows = list(map(len, documents)), min(batch_size, self._most_rows)
-        found = in_batches(search, documents, sizes, most_items=rows, workers=self._workers)
+        sizes = list(map(len, documents))
+        pieces = self._hypotheses * max([_LENGTH, *sizes]) / self._decoding.beam
+        found = in_batches(search, documents, sizes, pieces, batch_size, self._workers)
         doubtful = [document for document, ids in zip(documents, found, strict=True) if not ids]
         redone = iter(super().best_of(doubtful, batch_size))
         return [torch.tensor(ids) if ids else next(redone) for ids in found]
