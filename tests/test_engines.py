@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from unittest import mock
 
@@ -257,15 +258,17 @@ def test_a_run_with_another_engine_decodes_again_and_keeps_its_models(
     assert not redone
 
 
-def test_threads_take_batches_of_their_own_and_write_the_same_text(demo, monkeypatch):
+def test_threads_take_batches_of_their_own_and_write_the_same_text(demo, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+
     def texts(threads):
-        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-        translator = TrainedTranslator(read_model(demo.model), CPU)
-        assert translator.workers == threads
+        torch.set_num_threads(threads)
         summaries = Summarizer.load(demo.model).summarize(DOCUMENTS)
+        translator = TrainedTranslator(read_model(demo.model), CPU)
+        assert translator.workers == torch.get_num_threads() == threads
         return summaries, translate_documents(translator, DOCUMENTS[:20], 2)
 
-    assert texts(3) == texts(1)
+    assert texts(2) == texts(1)
 
 
 def assert_shared_keys_change_nothing(model, device="cpu"):

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import tempfile
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -120,14 +121,16 @@ def _convert(network: TeacherStudentModel, device: torch.device, compute_type: s
     spec.config.decoder_start_token = spec.config.eos_token
     spec.validate()
     spec.optimize()
-    with tempfile.TemporaryDirectory() as folder:
-        spec.save(folder)
+    with ExitStack() as stack:
+        # CTranslate2 leaves its intra_threads as OpenMP's setting, which is torch's too.
+        stack.callback(torch.set_num_threads, threads := torch.get_num_threads())
+        spec.save(folder := stack.enter_context(tempfile.TemporaryDirectory()))
         return ctranslate2.Translator(
             folder,
             device.type,
             device_index=device.index or 0,
             compute_type=compute_type,
             # Each thread takes whole batches. Two that shared one were slower than one alone.
-            inter_threads=torch.get_num_threads() if device.type == "cpu" else 1,
+            inter_threads=threads if device.type == "cpu" else 1,
             intra_threads=1,
         )
