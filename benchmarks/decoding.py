@@ -3,12 +3,14 @@
 usage: python benchmarks/decoding.py [--threads N] [TABLE SUMMARIZER.pt TRANSLATOR.pt]
 TABLE has the documents and summaries of both checkpoints' languages. With no arguments, the demo
 corpus trains them first. Times include opening the model, and leave out Python's imports.
+By default a CPU is timed on one thread and on all of them.
 """
 
 import argparse
 import contextlib
 import io
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -148,19 +150,22 @@ def train_on_demo(folder: Path) -> list[Path]:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int)
     args = parser.parse_args()
-    torch.set_num_threads(args.threads)
+    most = 1 if torch.cuda.is_available() else len(os.sched_getaffinity(0))
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")  # fairseq-generate's
-    rows = [["work", "engine", "seconds", "times as fast", "% the same text", "ROUGE-1"]]
+    rows = [["threads", "work", "engine", "seconds", "times as fast", "% the same text", "ROUGE-1"]]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        table, summarizer, translator = args.files or train_on_demo(folder)
-        rows += summarizing(table, summarizer, folder)
-        for beam in (1, 4):
-            rows += translating(table, translator, folder, beam)
-    print(render_table(rows, "markdown", labels=2))
+        table, summarizer, translator = args.files or train_on_demo(Path(name))
+        for threads in [args.threads] if args.threads else sorted({1, most}):
+            torch.set_num_threads(threads)
+            (folder := Path(name, f"threads-{threads}")).mkdir()
+            timed = summarizing(table, summarizer, folder)
+            for beam in (1, 4):
+                timed += translating(table, translator, folder, beam)
+            rows += [[str(threads), *row] for row in timed]
+    print(render_table(rows, "markdown", labels=3))
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ class Summarizer:
             beam: the width of the beam search.
             min_length, max_length: bounds on a summary, in pieces.
             max_source_length: longer documents are truncated to this many pieces, with a warning.
-            batch_size: documents decoded together. It affects speed and memory only.
+            batch_size: documents that a thread decodes together. It affects speed and memory only.
             progress: show a progress bar if standard error is a terminal.
 
         Settings left at None are those of the model folder.
