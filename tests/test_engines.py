@@ -117,6 +117,14 @@ def test_the_text_is_fairseqs(demo, redone, decoding, binds):
     assert fmean(map(torch.equal, fast, plain)) >= 0.98
 
 
+def test_a_single_document_is_searched_once(demo):
+    engine = Engine(read_model(demo.model), CPU, "ctranslate2")
+    search = engine.search(Decoding())
+    with mock.patch.object(search, "_search", wraps=search._search) as searched:
+        search.best_of(encoded(engine, DOCUMENTS[:1]), 32)
+    assert searched.call_count == 1
+
+
 @pytest.mark.parametrize("babbles", [False, True])
 def test_a_windfall_from_forbidden_pieces_does_not_pick_the_winner(demo, teacher, babbles):
     """One model would rather end early, and the other would rather repeat itself."""

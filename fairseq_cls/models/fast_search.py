@@ -1,7 +1,7 @@
 """CTranslate2's beam search, made to give the results of fairseq's."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
 _Ids = list[int]
+_Search = Callable[[Sequence[Tensor]], list[_Ids | None]]
 # The fastest batch that was measured at this width. Shorter documents leave room for more.
 _NARROW, _HYPOTHESES, _LENGTH = 128, 60, 64
 _MOST_WINDFALL = 0.3  # in nats. At 0.7, 2% of one model's validation rows were not fairseq's
@@ -59,12 +60,18 @@ class FastSearch(BeamSearch):
             self._hypotheses = _HYPOTHESES * max(relative_size, 1)
 
     def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
-        search = self._under_its_own_rules
-        if self._decoding.no_repeat_ngram and self._writes_two_parts(documents[:1]):
-            search = self._with_no_rules
-        sizes = list(map(len, documents))
-        pieces = self._hypotheses * max([_LENGTH, *sizes]) / self._decoding.beam
-        found = in_batches(search, documents, sizes, pieces, batch_size, self._workers)
+        def decode(search: _Search, rows: Sequence[Tensor]) -> list[_Ids | None]:
+            sizes = list(map(len, rows))
+            pieces = self._hypotheses * max([_LENGTH, *sizes]) / self._decoding.beam
+            return in_batches(search, rows, sizes, pieces, batch_size, self._workers)
+
+        # One row goes ahead, to show whether CTranslate2's rule on repeats suits this model.
+        ahead = documents[:1] if self._decoding.no_repeat_ngram else []
+        found = decode(self._under_its_own_rules, ahead)
+        if None in found and self._writes_two_parts(ahead):
+            found = decode(self._with_no_rules, documents)
+        else:
+            found += decode(self._under_its_own_rules, documents[len(ahead) :])
         doubtful = [document for document, ids in zip(documents, found, strict=True) if not ids]
         redone = iter(super().best_of(doubtful, batch_size))
         return [torch.tensor(ids) if ids else next(redone) for ids in found]
