@@ -17,6 +17,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
@@ -39,7 +40,7 @@ from fairseq_cls.text.sentences import split_sentences
 from fairseq_cls.translation.documents import translate_documents
 from fairseq_cls.translation.opening import open_translator
 
-_ENGINES = ("fairseq", "ctranslate2", "int8")
+_ENGINES = ("fairseq", *(("ctranslate2", "int8") if find_spec("ctranslate2") else ()))
 _STOCK = "fairseq-generate"
 _Decode = Callable[[], list[str]]
 
@@ -106,7 +107,7 @@ def summarizing(table: Path, checkpoint: Path, folder: Path) -> list[list[str]]:
     stock = stock_decoder(checkpoint, documents, folder / "documents", *search, "--batch-size", 32)
 
     def summarize(engine: str) -> list[str]:
-        return Summarizer.load(model, engine=engine).summarize(documents)
+        return Summarizer.load(model, engine=engine).summarize(documents, check_text=False)
 
     def rouge(summaries: list[str]) -> str:
         return f"{100 * score(summaries, references, lang=target.lang).mean['rouge1'].f:.2f}"
@@ -117,7 +118,8 @@ def summarizing(table: Path, checkpoint: Path, folder: Path) -> list[list[str]]:
 def translating(table: Path, checkpoint: Path, folder: Path, beam: int) -> list[list[str]]:
     """Each document's first sentence, if the translator reads it whole."""
     source, target = read_model(checkpoint).text_sides()
-    firsts = dict.fromkeys(split_sentences(each)[0] for each in cells(table, f"doc_{source.lang}"))
+    documents = cells(table, f"doc_{source.lang}")
+    firsts = dict.fromkeys(split_sentences(each, source.lang)[0] for each in documents)
     sentences = [text for text in firsts if len(source.vocabulary.split(text)) < source.max_length]
     # The bounds of our fairseq engine, on a translation and on a batch.
     search = ("--beam", beam, "--max-len-a", 3, "--max-len-b", 10, "--max-tokens", 12_000 // beam)

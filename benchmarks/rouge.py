@@ -34,7 +34,9 @@ REPEATS = 3
 
 def rewrite(document: str, words: Sequence[str], generator: random.Random) -> str:
     sentences = []
-    for first, *middle, last in (s.split() for s in split_sentences(document) if " " in s.strip()):
+    for first, *middle, last in (
+        s.split() for s in split_sentences(document, "en") if " " in s.strip()
+    ):
         changed = [generator.choice([word, generator.choice(words)]) for word in middle]
         sentences.append(" ".join([first, *changed, last]))
     return " ".join(generator.sample(sentences, len(sentences)))
@@ -49,7 +51,9 @@ def ours(summaries: Sequence[str], references: Sequence[str]) -> Callable[[], fl
 
 
 def peer(module: Any, summaries: Sequence[str], references: Sequence[str]) -> Callable[[], float]:
-    found, wanted = (["\n".join(split_sentences(t)) for t in ts] for ts in (summaries, references))
+    found, wanted = (
+        ["\n".join(split_sentences(t, "en")) for t in ts] for ts in (summaries, references)
+    )
 
     def run() -> float:
         scorer = module.RougeScorer(["rouge1", "rouge2", "rougeLsum"], use_stemmer=True)
@@ -83,7 +87,7 @@ def main() -> None:
     documents = (
         list(read_lines(Path(sys.argv[1]))) if sys.argv[1:] else [b["doc_en"] for b in briefs]
     )
-    references = [text for text in documents if len(split_sentences(text)) > 1][:PAIRS]
+    references = [text for text in documents if len(split_sentences(text, "en")) > 1][:PAIRS]
     words = [word for text in references for word in text.split() if word.isalpha()]
     summaries = [rewrite(text, words, generator) for text in references]
     scorers = {

@@ -5,6 +5,7 @@ import importlib
 import logging
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,6 +33,19 @@ def allow_checkpoint_arguments() -> None:
     torch.serialization.add_safe_globals([argparse.Namespace])
 
 
+def mend_mixed_precision() -> None:
+    """Under --amp fairseq unscales torch's optimizer, and steps its own wrapper around that.
+
+    The scaler takes the wrapper for another optimizer, and unscales the gradients again.
+    """
+
+    def step(self: Any) -> None:
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+
+    importlib.import_module("fairseq.optim.amp_optimizer").AMPOptimizer.step = step
+
+
 def with_last_batch(batches: Sequence[np.ndarray], indices: np.ndarray) -> list[np.ndarray]:
     """fairseq drops the last batch unless its size suits --required-batch-size-multiple."""
     dropped = indices[sum(map(len, batches)) :]
@@ -45,6 +59,11 @@ def mend_repeat_blocking(generator: torch.nn.Module, separator: int = -1) -> Non
     """
     if blocker := getattr(generator, "repeat_ngram_blocker", None):
         generator.repeat_ngram_blocker = _RepeatBlocker(blocker.no_repeat_ngram_size, separator)
+
+
+def forbid_pieces(generator: Any, ids: Sequence[int]) -> None:
+    """As its --tokens-to-suppress, which its tasks have no way to pass on."""
+    generator.token_indices_to_suppress = torch.tensor(ids, dtype=torch.long)
 
 
 class _RepeatBlocker(torch.nn.Module):

@@ -15,8 +15,20 @@ def check_range(name: str, value: float, lowest: float, highest: float | None = 
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Of a GPU's or the computer's. torch raises plain RuntimeErrors for some."""
-    said = str(error) if isinstance(error, RuntimeError) else ""
-    return isinstance(error, MemoryError) or "out of memory" in said or "allocate memory" in said
+    said = str(error) if isinstance(error, RuntimeError | OSError) else ""
+    is_said = any(words in said for words in ("out of memory", "allocate memory", "bad_alloc"))
+    return is_said or isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOMEM
+
+
+def raise_if_exhausted(error: BaseException, loading: object) -> None:
+    """Call it before a file is blamed for what a library raised."""
+    if is_out_of_memory(error):
+        raise UserError(
+            f"Out of memory while loading {loading}. Free some, or ask for more, as with "
+            "--sbatch=--mem=64G."
+        ) from None
+    if is_disk_full(error):
+        raise error
 
 
 def is_disk_full(error: BaseException | None) -> bool:

@@ -11,7 +11,7 @@ from fairseq_cls.errors import UserError
 REQUIREMENTS = {
     "fast": ["ctranslate2>=4.6,<5"],
     "parquet": ["pyarrow>=15"],
-    "pretrained": ["langcodes[data]>=3.4", "transformers>=5,<6"],
+    "pretrained": ["langcodes[data]>=3.4", "protobuf>=4", "transformers>=5.25,<6"],
     "wordpiece": ["tokenizers>=0.20,<1"],
 }
 

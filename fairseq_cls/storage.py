@@ -1,16 +1,18 @@
 """How results reach the disk: whole or not at all, and under a versioned description."""
 
+import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, disk_full, is_disk_full
 
 
 @dataclass(frozen=True)
@@ -55,23 +57,44 @@ class FolderFormat(Format):
             raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
         return self.check(content, path)
 
-    def check_destination(self, folder: Path, *, overwrite: bool) -> None:
-        """Refuse a folder with files in it, unless it has this format and may be overwritten."""
-        if is_vacant(folder):
-            return
-        try:
-            self.read(folder)
-        except (OSError, UserError):
-            raise UserError(
-                f"{folder} exists, and is not a {self.name} that this release can replace. "
-                "Choose another --out."
-            ) from None
-        if not overwrite:
-            raise UserError(f"{folder} exists. Pass --overwrite, or choose another --out.")
+    def describes(self, folder: Path) -> bool:
+        with suppress(OSError, UserError):
+            return bool(self.read(folder))
+        return False
 
 
-def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+def check_kinds(content: Mapping[str, Any], **kinds: Any) -> None:
+    """For a description that was edited by hand. Its reader names the file."""
+    for name, kind in kinds.items():
+        if not isinstance(value := content.get(name), kind | int if kind is float else kind):
+            raise TypeError(f'"{name}" cannot be {json.dumps(value)}')
+
+
+def checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    """By relative path, at any depth. Hidden files, such as git's, do not count."""
+    found: dict[str, str] = {}
+    for entry in sorted(folder.glob("[!.]*")):
+        if entry.is_dir():
+            found |= {f"{entry.name}/{name}": each for name, each in checksums(entry).items()}
+        elif entry.is_file():
+            found[entry.name] = checksum(entry)
+    return found
+
+
+@contextmanager
+def using_temporary_files() -> Iterator[None]:
+    """So that a full disk is said to be that of TMPDIR, and not the output's."""
+    try:
+        yield
+    except Exception as error:
+        if is_disk_full(error):
+            raise disk_full(f"{tempfile.gettempdir()} (set TMPDIR for another folder)") from None
+        raise
 
 
 def write_text(path: Path, text: str) -> None:
@@ -97,9 +120,11 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    draft = path if _is_device(path) else _draft_of(path.resolve())
+    draft = path if _is_device(path) else draft_of(path.resolve())
     try:
         with draft.open("wb") as stream:
+            if path.is_file() and draft != path:
+                _copy_access(path, draft)
             yield stream
         if draft != path:
             draft.replace(path.resolve())
@@ -108,51 +133,31 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
 
 
+def _copy_access(path: Path, draft: Path) -> None:
+    with suppress(PermissionError):  # only root can give a file away
+        os.chown(draft, -1, path.stat().st_gid)
+        os.chown(draft, path.stat().st_uid, -1)
+    shutil.copymode(path, draft)
+
+
 def _is_device(path: Path) -> bool:
     """Such as /dev/stdout, which can also be a link to the file that a shell has open."""
     is_link_of_system = path.is_symlink() and path.absolute().parts[1] in ("dev", "proc")
     return is_link_of_system or (path.exists() and not path.is_file())
 
 
-def check_output_file(output: Path, flag: str, inputs: Iterable[Path]) -> None:
-    """Refuse, before the work is done, an output that would fail or replace an input."""
-    if output.is_dir():
-        raise UserError(f"{flag} {output} is a folder. Give the name of a file.")
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise UserError(f"{flag} {output} is an input file. Give another name.")
-    output.parent.mkdir(parents=True, exist_ok=True)
-
-
-@contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
-    """Yield an empty draft, which replaces `folder` only if the block succeeds."""
-    folder = folder.resolve()
-    draft, earlier = _draft_of(folder), _draft_of(folder.with_name(f"{folder.name}.earlier"))
-    for stale in (draft, earlier):
-        shutil.rmtree(stale, ignore_errors=True)  # a killed process may have had this number
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        if folder == Path.cwd() and is_vacant(folder):
-            for entry in draft.iterdir():  # replacing this folder would strand the user's shell
-                entry.rename(folder / entry.name)
-            return
-        if folder.exists():
-            folder.rename(earlier)  # a kill during its removal must not leave half of it
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    shutil.rmtree(earlier, ignore_errors=True)
-
-
-def remove_drafts(folder: Path, pattern: str) -> None:
-    """Those that killed processes left, of the files in `pattern`. None may be in the making."""
-    for draft in folder.glob(f".{pattern}.*.partial"):
+def remove_drafts(folder: Path, *names: str) -> None:
+    """Those that killed processes left, of the files `names`. None may be in the making."""
+    for draft in [each for name in names for each in folder.glob(f".{name}.*") if is_draft(each)]:
         if draft.is_dir():
             shutil.rmtree(draft)
         else:
             draft.unlink()
 
 
-def _draft_of(path: Path) -> Path:
+def draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
+def is_draft(path: Path) -> bool:
+    return bool(re.fullmatch(r"\..+\.\d+\.partial", path.name))

@@ -26,6 +26,8 @@ done
 
 corpus=$root/runs/demo-corpus
 "$program" demo --out "$corpus"
+splits=(--train "$corpus/train.jsonl")
+[[ " $* " == *" --valid"[\ =]* ]] || splits+=(--valid "$corpus/valid.jsonl")
+[[ " $* " == *" --test"[\ =]* ]] || splits+=(--test "$corpus/test.jsonl")
 exec "$program" run "${recipes[@]}" --source-lang zh --target-lang en --out runs/demo \
-  --train "$corpus/train.jsonl" --valid "$corpus/valid.jsonl" --test "$corpus/test.jsonl" \
-  --max-update 300 "$@"
+  "${splits[@]}" --max-update 300 "$@"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes .venv and installs the project into it. Quick when nothing has changed.
-# Set PYTHON to choose the interpreter, and TORCH_BUILD (cu128, cpu, ...) for a build of torch.
+# Set PYTHON to choose the interpreter, and TORCH_BUILD (cu126, cu130, cpu, ...) for a build of torch.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -10,7 +10,7 @@ fail() {
 }
 
 [[ ${TORCH_BUILD:-cpu} =~ ^(cpu|cu[0-9]+|rocm[0-9.]+)$ ]] ||
-  fail "TORCH_BUILD is $TORCH_BUILD. Give one of PyTorch's builds, such as cu128 or cpu."
+  fail "TORCH_BUILD is $TORCH_BUILD. Give one of PyTorch's builds, such as cu126, cu130 or cpu."
 # A build that was chosen once stays.
 chosen=".venv/lib/*/site-packages/torch-*+${TORCH_BUILD:-}.dist-info"
 if [[ -n ${TORCH_BUILD:-} ]] && ! compgen -G "$chosen" >/dev/null; then
@@ -61,10 +61,13 @@ install=(.venv/bin/python -m pip install --quiet --constraint constraints.txt)
 if [[ -n ${TORCH_BUILD:-} ]]; then
   "${install[@]}" "$(grep '^torch==' constraints.txt)+$TORCH_BUILD" \
     --index-url "https://download.pytorch.org/whl/$TORCH_BUILD" ||
-    fail "torch's build $TORCH_BUILD cannot be installed. pytorch.org lists those that exist."
+    fail "torch's build $TORCH_BUILD cannot be installed." \
+      "Its builds for CUDA are cu126 and cu130; pytorch.org lists them all."
 fi
 # fairseq's build imports these. Built in isolation, it would download a second torch.
 "${install[@]}" torch numpy cython
+# With this set, as after "module load cuda", it tries extensions whose sources it does not ship.
+unset CUDA_HOME
 # Python's own flags ask for debugging symbols, which nearly double the time of that build.
 quick="-O2 -g0 -DNDEBUG -fwrapv"
 CFLAGS=${CFLAGS:-$quick} CXXFLAGS=${CXXFLAGS:-$quick} \

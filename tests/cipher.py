@@ -9,6 +9,7 @@ import re
 
 import numpy as np
 
+from fairseq_cls.text.spelling import Speller
 from fairseq_cls.translation.translator import Attention
 
 LETTERS, CHARACTERS = "abcdefghijkl", "天地人山水火木金土日月风"
@@ -58,6 +59,7 @@ class Oracle:
     """Its pieces are single characters, unlike those of any teacher or student."""
 
     max_length, batch_pieces, workers = 100, 200, 1
+    reads, speller = "en", Speller(lambda text: text)
 
     def __init__(self):
         self.asked = []

@@ -1,5 +1,7 @@
 import os
+import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -102,9 +104,20 @@ def stock(tmp_path_factory, records):
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
+def quickstart(tmp_path_factory):
+    """That script, in a checkout of its own whose set-up is this environment."""
+    (scripts := tmp_path_factory.mktemp("checkout") / "scripts").mkdir()
+    write_lines(scripts / "setup.sh", ["#!/bin/sh"]).chmod(0o755)
+    (scripts.parent / ".venv").symlink_to(sys.prefix)
+    return shutil.copy(ROOT / "scripts/quickstart.sh", scripts)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, quickstart):
     """The quick start, run to its end as the README gives it."""
     folder = tmp_path_factory.mktemp("quick start")
-    outcome = executable(ROOT / "scripts/quickstart.sh", cwd=folder).ok()
+    outcome = executable(quickstart, cwd=folder).ok()
     run = folder / "runs/demo"
-    return SimpleNamespace(cwd=folder, outcome=outcome, run=run, model=run / "sinkhorn/model")
+    made = {"run": run, "model": run / "sinkhorn/model"}
+    corpus = Path(quickstart).parents[1] / "runs/demo-corpus"
+    return SimpleNamespace(cwd=folder, outcome=outcome, corpus=corpus, **made)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,9 @@ LANGS = ("--source-lang", "zh", "--target-lang", "en")
 TASK = ("--task", "cross_lingual_summarization")
 PLUGIN = ("--user-dir", USER_DIR)
 CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy", "--label-smoothing", 0.1)
+GPU = "cpu" if os.environ.get("FAIRSEQ_CLS_REHEARSAL") else "cuda"
+"""The device of the GPU tests, which scripts/gpu.sh --rehearse runs without one."""
+ON_THE_GPU = ("--gpus", 1) * (GPU == "cuda")
 
 
 class Outcome(NamedTuple):
@@ -194,5 +198,9 @@ def without(records, *columns):
 
 
 def snapshot(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".log")
+    files = (
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and path.suffix != ".log" and not path.name.startswith(".fairseq-cls")
+    )
     return {path.relative_to(folder): path.read_bytes() for path in files}

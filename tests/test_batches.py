@@ -34,13 +34,17 @@ def test_workers_share_even_a_short_list_and_keep_its_order():
 
 
 def test_after_a_failure_workers_leave_the_waiting_batches():
-    begun = []
+    begun, failed = [], threading.Event()
 
     def work(batch):
         begun.append(batch)
-        time.sleep(0.01)
-        raise UserError("No.")
+        if batch == [1]:
+            failed.set()
+            raise UserError("No.")
+        failed.wait(60)
+        time.sleep(0.2 * (batch == [0]))  # results come in order, so the failure waits behind this
+        return batch
 
     with pytest.raises(UserError):
         in_batches(work, range(2000), [1] * 2000, most_items=1, workers=2)
-    assert len(begun) < 2000
+    assert sorted(begun) == [[0], [1]]

@@ -1,5 +1,4 @@
 import logging
-import re
 
 import pytest
 
@@ -7,7 +6,6 @@ from fairseq_cls import UserError
 from fairseq_cls.corpus.demo import demo_records
 from fairseq_cls.corpus.rows import Row, Rows
 from fairseq_cls.corpus.splits import Corpus
-from fairseq_cls.text.language import other_language
 from support import cli, without, write_jsonl
 
 
@@ -31,40 +29,14 @@ def test_rows_come_back_from_the_disk_in_any_order():
     assert list(rows[:2].with_column("b", "yz").texts("b")) == ["y", "z"]
 
 
-def test_empty_cells_repeats_and_leaks_are_counted(tmp_path, records, caplog):
+def test_empty_cells_and_repeats_are_counted(tmp_path, records, caplog):
     train = [*records[:6], records[1], records[1], *without(records[6:9], "summary_zh")]
-    read = corpus(tmp_path, train, valid=records[20:22], test=[records[30], records[4]])
+    read = corpus(tmp_path, train, valid=records[20:22])
     with caplog.at_level(logging.INFO, "fairseq_cls"):
         read.log_counts()
-    train_log, valid_log, test_log = re.split("valid: 2 rows|test: 2 rows", caplog.text)
+    train_log = caplog.text.partition("valid: 2 rows")[0]
     assert "empty cells: 3 in summary_zh" in train_log
     assert "repeat an earlier doc_zh: 2 (at line 7, 8)" in train_log
-    assert "also occurs in training, which flatters scores: 1 (at line 2)" in test_log
-    assert "also occurs" not in train_log + valid_log
-    assert "seems to be" not in caplog.text
-
-
-def test_swapped_columns_are_noticed(tmp_path, records, caplog):
-    swapped = [{**r, "summary_en": r["summary_zh"], "summary_zh": r["summary_en"]} for r in records]
-    corpus(tmp_path, swapped).log_counts()
-    assert "summary_en seems to be in zh, not en" in caplog.text
-    assert "summary_zh seems to be in en, not zh" in caplog.text
-    assert "doc_zh seems" not in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("texts", "lang", "found"),
-    [
-        (["Le pont est ouvert depuis lundi."], "en", "fr"),
-        (["Le pont est ouvert depuis lundi."], "fr-CA", None),
-        (["東京で新しい橋が開通しました。"], "zh", "ja"),
-        (["使用 Azure PowerShell", "北京新大桥开放"], "zh_Hans", None),
-        (["007", "NA", "", "2024-01-01"], "zh", None),
-        (["The bridge is open."], "src", None),
-    ],
-)
-def test_only_a_clear_other_language_is_named(texts, lang, found):
-    assert other_language(texts, lang) == found
 
 
 def test_every_incomplete_row_is_counted(tmp_path, records, caplog):

@@ -144,13 +144,14 @@ def test_the_gem_release_keeps_its_own_splits(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["zh", "en"])
-def test_mclas_shards_come_in_their_numbers_order(tmp_path, source):
+def test_mclas_shards_come_in_the_order_of_its_own_loader(tmp_path, source):
     target = "en" if source == "zh" else "zh"
     for number, row in enumerate(BRIEFS[:11]):
         texts = [row[f"doc_{source}"]], row[f"summary_{source}"] + "<q>", row[f"summary_{target}"]
         record = dict(zip(("src_txt", "tgt_txt", "tgt_txt_eng"), texts, strict=True), src=[1, 2])
         torch.save([record], tmp_path / f"NCLS.train.{number}.bert.pt")
     rows = without(BRIEFS[:11], "id", f"doc_{target}")
+    rows = [rows[number] for number in (0, 1, 10, 2, 3, 4, 5, 6, 7, 8, 9)]
     expected = rows[:5] + without(rows[5:], f"summary_{target}")
     assert converted(tmp_path, "mclas", tmp_path, "--shards", 5) == {"train": expected}
 

@@ -24,7 +24,7 @@ from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.scoring import score
 from fairseq_cls.translation.documents import translate_documents
 from fairseq_cls.translation.trained import TrainedTranslator
-from support import ROOT, TOY, built, cli
+from support import GPU, ROOT, TOY, built, cli
 
 CPU = torch.device("cpu")
 ROWS = demo_records(100, seed=11)
@@ -272,7 +272,7 @@ def test_threads_take_batches_of_their_own_and_write_the_same_text(demo, request
     def texts(threads):
         torch.set_num_threads(threads)
         summaries = Summarizer.load(demo.model).summarize(DOCUMENTS)
-        translator = TrainedTranslator(read_model(demo.model), CPU)
+        translator = TrainedTranslator(read_model(demo.model), "zh", CPU)
         assert translator.workers == torch.get_num_threads() == threads
         return summaries, translate_documents(translator, DOCUMENTS[:20], 2)
 
@@ -293,7 +293,7 @@ def assert_shared_keys_change_nothing(model, device="cpu"):
     return ours
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param(GPU, marks=pytest.mark.gpu, id="gpu")])
 def test_a_beam_that_shares_its_keys_finds_the_same_as_rows_drop_out(demo, device):
     beams = assert_shared_keys_change_nothing(read_model(demo.model), device)
     assert len({max(len(each["tokens"]) for each in beam) for beam in beams}) > 1
@@ -306,10 +306,10 @@ def test_sharing_keys_suits_other_networks(teacher):
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif(not importlib.util.find_spec("ctranslate2"), reason="needs CTranslate2")
 @pytest.mark.parametrize("name", ["ctranslate2", "int8"])
 def test_it_decodes_on_a_gpu_if_asked(demo, name):
-    pytest.importorskip("ctranslate2")
-    if not Engine(read_model(demo.model), torch.device("cuda"), name).is_fast:
+    if not Engine(read_model(demo.model), torch.device(GPU), name).is_fast:
         pytest.skip("CTranslate2 cannot use this GPU")
     plain, fast = (
         Summarizer.load(demo.model, engine=each).summarize(DOCUMENTS) for each in ("fairseq", name)

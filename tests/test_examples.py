@@ -17,7 +17,7 @@ import pytest
 import samples
 from fairseq_cls.scoring import scorer
 from miniatures import tiny_encoder
-from support import ROOT, TOY, Outcome, cli, results
+from support import ROOT, TOY, Outcome, cli, results, write_lines
 
 EXAMPLES = ROOT / "examples"
 SCRIPTS = sorted(
@@ -184,4 +184,15 @@ def test_the_study_plans_eight_recipes_on_two_teachers(script, place, records):
 
 def test_a_missing_dataset_stops_a_script(script):
     outcome = script("nguyen-luu/table-5.sh", RAW="absent", DATA="elsewhere")
-    outcome.refused("absent/WikiLingua/english.pkl")
+    outcome.refused("absent/WikiLingua_data_splits")
+
+
+def test_wikilinguas_release_with_splits_serves_too(script, place):
+    rows = samples.how_to("ar")
+    (folder := place.folder / "later/WikiLingua_data_splits/arabic").mkdir(parents=True)
+    for split, each in {"train": rows[:4], "val": rows[4:6], "test": rows[6:7]}.items():
+        for column in rows[0]:
+            side = column.replace("doc_", "src.").replace("summary_", "tgt.")
+            write_lines(folder / f"{split}.{side}", (row[column] for row in each))
+    outcome = script("nguyen-luu/table-5.sh", "--dry-run", RAW="later", DATA="later-data")
+    assert "student's data: 4 training rows" in outcome.ok().out

@@ -15,6 +15,7 @@ from miniatures import real, tiny_seq2seq, tiny_translator
 from support import (
     CROSS_ENTROPY,
     LANGS,
+    ON_THE_GPU,
     PLUGIN,
     TASK,
     checkpoint,
@@ -154,9 +155,15 @@ def test_what_cannot_work_is_refused_before_training(files, data, models, taught
 
     run("ncls", models.mbart50, "--max-source-length", 256).refused("allows up to 255")
     run("ncls", models.mbart50, "--max-target-length", 256).refused("allows up to 255")
-    run("ncls", models.mbart50, "--target-lang", "yo", "--column", "summary_yo=summary_en").refused(
-        "has no language yo", "zh_CN"
-    )
+    run(
+        "ncls",
+        models.mbart50,
+        "--target-lang",
+        "yo",
+        "--column",
+        "summary_yo=summary_en",
+        "--no-text-check",
+    ).refused("has no language yo", "zh_CN")
     for recipe in ("mclas", "ncls-ms"):
         run(recipe, models.t5).refused(recipe, "Use ncls or sinkhorn")
     cli("run", "ncls", *files.flags, "--summarizer-prefix", "a", "--out", tmp_path / "r").refused(
@@ -193,6 +200,6 @@ def test_code_that_comes_with_a_model_is_not_run(models, files, tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["--bf16", "--fp16", "--amp"])
 def test_it_is_taught_on_a_gpu(files, models, tmp_path, precision):
-    flags = ("--backbone", models.mbart50, *BRIEF, precision, "--gpus", 1, "--out", tmp_path)
+    flags = ("--backbone", models.mbart50, *BRIEF, precision, *ON_THE_GPU, "--out", tmp_path)
     cli("run", "sinkhorn", *files.flags, *flags).ok()
     assert all(map(torch.all, map(torch.isfinite, weights(tmp_path / "sinkhorn/model").values())))

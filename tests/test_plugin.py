@@ -182,7 +182,7 @@ def test_validation_rouge_is_the_score_of_the_exported_model(tmp_path, demo):
     )
     outcome = train(data, tmp_path, *flags, "--lr", 3e-3, "--warmup-updates", 1, updates=60).ok()
     cli("export", tmp_path / "checkpoint_last.pt", "--out", tmp_path / "model").ok()
-    valid, output = ROOT / "runs/demo-corpus/valid.jsonl", tmp_path / "valid.txt"
+    valid, output = demo.corpus / "valid.jsonl", tmp_path / "valid.txt"
     cli("summarize", tmp_path / "model", valid, "--beam", 1, "--output", output).ok()
     scored = cli("score", "--lang", "en", "--summaries", output, "--references", valid, "--json")
     expected = 100 * json.loads(scored.ok().out)["rouge1"]["f"]

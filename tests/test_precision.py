@@ -9,11 +9,13 @@ from fairseq_cls import Summarizer
 from fairseq_cls.losses import relay_attention, sinkhorn_divergence
 from fairseq_cls.losses.generation import generation_loss
 from fairseq_cls.losses.relay import attention_distance, relay_densely
+from fairseq_cls.translation.pretrained import PretrainedTranslator
 from miniatures import tiny_encoder, tiny_translator
-from support import ROOT, TOY, checkpoint, cli, distil, logged, updates_of
+from support import GPU, ON_THE_GPU, ROOT, TOY, checkpoint, cli, distil, logged, updates_of
 
-GPU = pytest.mark.gpu
-ON_BOTH = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
+ON_BOTH = pytest.mark.parametrize(
+    "device", ["cpu", pytest.param(GPU, marks=pytest.mark.gpu, id="gpu")]
+)
 TERMS = {
     "ncls": ["nll_loss"],
     "sinkhorn": ["cross_entropy", "sinkhorn"],
@@ -57,7 +59,10 @@ def test_losses_of_half_precision_states_are_those_of_full_precision(device, aut
 
 @pytest.mark.parametrize(
     "flags",
-    [("--fp16",), *(pytest.param((flag, "--gpus", 1), marks=GPU) for flag in ("--fp16", "--amp"))],
+    [
+        ("--fp16",),
+        *(pytest.param((flag, *ON_THE_GPU), marks=pytest.mark.gpu) for flag in ("--fp16", "--amp")),
+    ],
 )
 def test_g1_every_criterion_trains_and_its_loss_scale_settles(files, parallel, tmp_path, flags):
     flags += (
@@ -108,25 +113,29 @@ def test_g1_divergence_stops_with_advice_and_keeps_a_good_checkpoint(
     assert not (tmp_path / "crash.pt").exists()
 
 
-@GPU
+@pytest.mark.gpu
 def test_summarize_picks_up_the_gpu():
-    stored, before = ROOT / "tests/stored", torch.cuda.memory_allocated()
-    documents = ["北京新大桥开放。", "", "柏林大米出口减少"]
+    stored, documents = ROOT / "tests/stored", ["北京新大桥开放。", "", "柏林大米出口减少"]
     for model in (stored / "v1/model", stored / "v2/model", stored / "v2/pipeline"):
-        summarizer = Summarizer.load(model)
-        assert torch.cuda.memory_allocated() > before
-        assert summarizer.summarize(documents) == Summarizer.load(model, device="cpu").summarize(
-            documents
-        )
+        summarizer, on_the_cpu = Summarizer.load(model), Summarizer.load(model, device="cpu")
+        assert {each.device.type for each in summarizer._engine.network.parameters()} == {GPU}
+        assert summarizer.summarize(documents) == on_the_cpu.summarize(documents)
 
 
-@GPU
-def test_a_hugging_face_translator_runs_on_the_gpu(files, records, tmp_path):
+@pytest.mark.gpu
+def test_a_hugging_face_translator_runs_on_the_gpu(files, records, tmp_path, monkeypatch):
+    devices, batch = set(), PretrainedTranslator._batch
+
+    def noted(translator, *texts, **targets):
+        made = batch(translator, *texts, **targets)
+        devices.update((made["input_ids"].device.type, translator._model.device.type))
+        return made
+
+    monkeypatch.setattr(PretrainedTranslator, "_batch", noted)
     translator = tiny_translator("m2m", tmp_path, records)
-    torch.cuda.reset_peak_memory_stats()
     flags = (*files.flags, *TOY, "--translator", translator, "--out", tmp_path / "run")
     cli("run", "gen-attn", "translate-summarize", *flags).ok()
-    assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
+    assert devices == {GPU}
 
 
 def test_a_device_that_is_not_here_is_refused(files):

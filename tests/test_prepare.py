@@ -87,7 +87,13 @@ def test_d5_long_documents_are_cut_and_counted(tmp_path, records, stock):
     def row(length):
         return {"doc_zh": " ".join(["the"] * length), "summary_en": "bridge", "summary_zh": "port"}
 
-    flags = ("--valid", write_jsonl(tmp_path / "valid.jsonl", [row(1)]), "--max-source-length", 64)
+    flags = (
+        "--valid",
+        write_jsonl(tmp_path / "valid.jsonl", [row(1)]),
+        "--max-source-length",
+        64,
+        "--no-text-check",
+    )
     outcome = prepare(tmp_path, map(row, (63, 64, 500)), "--teacher", stock.checkpoint, *flags).ok()
     assert "train doc_zh: 2 of 3 rows are truncated to 64 pieces" in outcome.err
     # Like the limit, a length counts the end mark.

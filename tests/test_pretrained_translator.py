@@ -80,7 +80,9 @@ def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatc
         assert open_translator(nllb, "en", lang, None)._tokenizer.tgt_lang == code
     transformers.BertConfig().save_pretrained(tmp_path / "bert")
     refused(tmp_path / "bert", "en", "zh", "bert model, which does not translate")
-    refused(tmp_path / "no such/folder", "en", "zh", "cannot be loaded")
+    refused(tmp_path / "no such/folder", "en", "zh", "does not exist")
+    (tmp_path / "bert/config.json").write_text("{}")
+    refused(tmp_path / "bert", "en", "zh", "cannot be loaded")
     monkeypatch.delitem(sys.modules, "fairseq_cls.translation.pretrained")
     monkeypatch.setitem(sys.modules, "transformers", None)
     refused(nllb, "en", "zh", "pip install .*transformers")
@@ -116,7 +118,7 @@ def test_the_real_t5_aligns_words_across_three_vocabularies(t5):
         Side("en", Vocabulary(()), 64),
         Side("fr", learn_vocabulary([[source]], 290), 64),
     )
-    pair = document, adopt_translation(document, source)
+    pair = document, adopt_translation(document, source, ("en", "fr"))
     (alignment,) = align_documents(t5, [pair], teacher, student, dense=False)
     spans = student.vocabulary.spans(source)
     words = [source.split()[source[: spans[i][0]].count(" ")] for i in alignment.positions]

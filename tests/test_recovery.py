@@ -13,7 +13,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fairseq_cls.recipes import experiment
 from fairseq_cls.recipes.steps import Plan
-from fairseq_cls.storage import new_folder
 from support import (
     TOY,
     built,
@@ -218,23 +217,6 @@ def test_a_stopped_run_leaves_no_process_and_carries_on_to_the_same_weights(
     for name in ("checkpoint_last.pt", "checkpoint_best.pt"):
         assert same_weights(*tmp_path.glob(f"*/steps/*/{name}"))
     assert len(list(tmp_path.glob("stopped/steps/*/*.pt"))) == 2
-
-
-def test_a_kill_while_a_model_is_replaced_leaves_no_half(tmp_path, monkeypatch):
-    (model := tmp_path / "model").mkdir()
-    write_lines(model / "weights", ["old"])
-    seen = []
-
-    def unlink(*arguments, **options):
-        seen.append((model / "weights").read_text())
-        return remove(*arguments, **options)
-
-    remove = os.unlink
-    monkeypatch.setattr(os, "unlink", unlink)
-    with new_folder(model) as draft:
-        write_lines(draft / "weights", ["new"])
-    assert seen == ["new\n"]
-    assert list(tmp_path.iterdir()) == [model]
 
 
 @pytest.fixture(scope="module")

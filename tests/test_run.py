@@ -23,9 +23,9 @@ from support import (
 def run(out, files, *arguments):
     recipes = [word for word in arguments if word in ("monolingual", "ncls", "sinkhorn")]
     flags = [word for word in arguments if word not in recipes]
-    train = [] if "--train" in flags else ["--train", files.train]
-    others = (*LANGS, "--valid", files.valid, "--test", files.test, "--max-update", 3)
-    return cli("run", *recipes, *train, *others, "--out", out, *flags)
+    usual = {"--train": files.train, "--valid": files.valid, "--test": files.test}
+    given = [word for flag, path in usual.items() if flag not in flags for word in (flag, path)]
+    return cli("run", *recipes, *given, *LANGS, "--max-update", 3, "--out", out, *flags)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,18 @@ def test_c5_references_are_scored_as_written(tmp_path, stock):
     """The teacher's dictionary has no Ω. Rebuilt from ids, the reference would read <unk>."""
     row = {"doc_zh": "the bridge", "summary_zh": "bridge Ω"}
     train = write_jsonl(tmp_path / "rows.jsonl", [row, row])
-    flags = ("--train", train, "--test", train, "--teacher", stock.checkpoint, "--max-update", 1)
+    flags = (
+        "--train",
+        train,
+        "--valid",
+        train,
+        "--test",
+        train,
+        "--teacher",
+        stock.checkpoint,
+        "--max-update",
+        1,
+    )
     cli("run", "monolingual", *LANGS, *flags, "--out", tmp_path / "run").ok()
     assert (
         results(tmp_path / "run")["monolingual"]["test"]["examples"][0]["reference"] == "bridge Ω"

@@ -60,7 +60,9 @@ def test_chinese_by_word_however_it_was_spaced():
     ],
 )
 def test_sentence_ends(marked):
-    assert split_sentences(marked.replace("|", "")) == marked.split("|")
+    assert split_sentences(marked.replace("|", ""), "en") == [
+        s.strip() for s in marked.split("|") if s
+    ]
 
 
 def test_c2_only_perls_rules_drop_text_and_they_warn(caplog):

@@ -112,12 +112,15 @@ def test_greedy_output_equals_the_librarys_and_reads_one_piece_a_step(pair):
         pad_token_id=tokenizer.pad_token_id,
     )
     inputs = {name: pair.batch[name] for name in ("input_ids", "attention_mask")}
-    banned = [tokenizer.unk_token_id, tokenizer.pad_token_id]
+    # Tags, masks and the outputs that no piece has.
+    spare = set(pair.columns) - set(tokenizer.get_vocab().values())
+    tags = getattr(tokenizer, "lang_code_to_id", {}).values()
+    banned = sorted({*tokenizer.all_special_ids, *tags, *spare} - {tokenizer.eos_token_id})
     rules = {"min_new_tokens": 1, "max_new_tokens": 12, "suppress_tokens": banned}
     rows = pair.theirs.generate(**inputs, decoder_input_ids=start, **rules)[:, start.size(1) :]
     ended = ([*row, tokenizer.eos_token_id] for row in rows.tolist())
     assert found == [row[: row.index(tokenizer.eos_token_id)] for row in ended]
-    assert len(set(map(tuple, found))) > 1
+    assert len(set(map(tuple, found))) > 1 or pair.family == "m2m"  # which differs only in tags
 
 
 def test_the_cache_follows_the_beams_as_documents_finish(pair):

@@ -10,6 +10,7 @@ from torch.nn.functional import cosine_similarity, layer_norm
 from torch.testing import assert_close
 
 from fairseq_cls.losses import shortcuts, sinkhorn_divergence
+from support import GPU
 
 both_solvers = pytest.mark.parametrize("solver", ["annealed", "exact"])
 
@@ -252,12 +253,13 @@ def test_a_gpu_gives_the_cpus_result_and_never_waits_for_the_host():
     x, y = (layer_norm(torch.randn(6, length, 768), [768]) for length in (69, 97))
     masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (69, 97)]
     expected = with_gradient(lambda x: sinkhorn_divergence(x, y.double(), *masks).value, x.double())
-    x, y, *masks = (each.cuda() for each in (x, y, *masks))
-    torch.cuda.set_sync_debug_mode("error")
+    x, y, *masks = (each.to(GPU) for each in (x, y, *masks))
+    on_waiting = torch.cuda.set_sync_debug_mode if x.is_cuda else str
+    on_waiting("error")
     try:
         value, gradient = with_gradient(lambda x: sinkhorn_divergence(x, y, *masks).value, x)
     finally:
-        torch.cuda.set_sync_debug_mode("default")
+        on_waiting("default")
     assert_close(value.cpu().double(), expected[0], rtol=1e-5, atol=0)
     assert (gradient.cpu() - expected[1]).norm() < 0.02 * expected[1].norm()
 

@@ -57,8 +57,8 @@ def finish():
 def test_a_job_saves_and_requeues_when_it_is_warned_or_preempted(slurm, flags, teacher):
     """On two nodes, with a process on each."""
     flags += ("--teacher", teacher, "--max-update", 100, *unhurried(Path.cwd().parent))
-    job = ("--slurm", "--nodes", 2, "--gpus", 1, "--time", 30, "--partition", "main")
-    job += ("--account", "lab", "--sbatch=--comment='two words'")
+    job = ("--slurm", "--nodes", 2, "--processes", 2, "--time", 30, "--partition", "main")
+    job += ("--account", "lab", "--sbatch=--gres=gpu:1", "--sbatch=--comment='two words'")
     job += ("--preamble", "(( ${SLURM_RESTART_COUNT:-0} >= 2 )) || export PAUSE=1")
     outcome = cli(
         "run", "sinkhorn", *flags, *job, "--preamble", 'echo "offline before: $HF_HUB_OFFLINE."'
@@ -213,19 +213,25 @@ def test_set_up_installs_the_chosen_build_of_torch(tmp_path):
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / ".venv/bin").mkdir(parents=True)
     real = shlex.quote(sys.executable)
-    lines = ["#!/bin/sh", f'[ "$1" = -c ] && exec {real} "$@"', 'echo "$@" >>calls']
+    lines = [
+        "#!/bin/sh",
+        f'[ "$1" = -c ] && exec {real} "$@"',
+        'echo "$@" ${CUDA_HOME+CUDA_HOME} >>calls',
+    ]
     for name in ("python", "pip"):
         write_lines(tmp_path / ".venv/bin" / name, lines).chmod(0o755)
 
     def set_up(build):
         (calls := tmp_path / "calls").write_text("")
         outcome = executable(
-            tmp_path / "scripts/setup.sh", env={**os.environ, "TORCH_BUILD": build}
+            tmp_path / "scripts/setup.sh",
+            env={**os.environ, "TORCH_BUILD": build, "CUDA_HOME": "/cuda"},
         )
         return outcome, calls.read_text()
 
     assert "torch numpy" in set_up("")[1]
-    assert re.search(r"torch==[\d.]+\+cu128 --index-url \S+/cu128", set_up("cu128")[1])
-    (tmp_path / ".venv/lib/python3/site-packages/torch-2.0+cu128.dist-info").mkdir(parents=True)
-    assert set_up("cu128")[1] == set_up("")[1] == ""
-    set_up("12.8")[0].refused("cu128")
+    assert re.search(r"torch==[\d.]+\+cu126 --index-url \S+/cu126", set_up("cu126")[1])
+    (tmp_path / ".venv/lib/python3/site-packages/torch-2.0+cu126.dist-info").mkdir(parents=True)
+    assert set_up("cu126")[1] == set_up("")[1] == ""
+    set_up("12.8")[0].refused("cu126, cu130")
+    assert "CUDA_HOME" not in set_up("cu130")[1].splitlines()[-1]

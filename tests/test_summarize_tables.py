@@ -141,11 +141,3 @@ def test_a_killed_run_leaves_the_earlier_file_and_no_other(tmp_path):
         process.send_signal(signal.SIGKILL)
     assert sorted(tmp_path.iterdir()) == [path, output]
     assert output.read_text() == "earlier\n"
-
-
-def test_e3_documents_in_another_language_get_a_warning_and_their_lines(tmp_path, records):
-    english = write_lines(tmp_path / "en.txt", [records[0]["doc_en"], "", records[1]["doc_en"]])
-    outcome = cli("summarize", MODEL, english).ok()
-    assert "seem to be in en, and this model reads zh" in outcome.err
-    assert list(map(bool, outcome.out.splitlines())) == [True, False, True]
-    assert "seem" not in cli("summarize", MODEL, write_lines(tmp_path / "zh.txt", DOCUMENTS)).err

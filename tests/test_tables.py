@@ -22,7 +22,7 @@ from fairseq_cls.tables.opening import open_table
 from fairseq_cls.tables.options import AS_FOUND
 from fairseq_cls.text import files, limits
 from fairseq_cls.text.lines import read_lines
-from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.text.normalization import normalize, unwrap
 from spreadsheets import FORMATS, delimited, load, save, workbook
 from support import ROOT, cli, executable, write_lines
 
@@ -227,7 +227,7 @@ def test_numbers_stay_text_and_null_or_nan_is_empty(saved):
         ("a.jsonl", JSONL + '{"doc_zh": "a", "DOC_ZH": "b"}', "line 4: .*given 2 times"),
         ("a.jsonl", JSONL + '{"doc_zh": "\\ud83d"}', "line 4: .*half a character"),
         ("a.jsonl", JSONL.encode() + '{"doc_zh": "港口"}'.encode("gb18030"), "line 4: .*not UTF-8"),
-        ("a.jsonl", '{"doc_zh": "a"}'.encode("utf-16-le"), "line 1: .*--encoding"),
+        ("a.jsonl", b'{"doc_zh": "a\0"}', "line 1: .*NUL.*--encoding"),
         ("a.jsonl", "", "is empty"),
         ("a.jsonl", JSONL.replace("\n", "\r"), "carriage returns"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode(), mtime=0)[:-9], "not a whole gzip"),
@@ -330,11 +330,13 @@ def test_any_utf8_text_reads_back_the_same(tmp_path):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_any_table_is_read_and_what_we_add_reads_back(tmp_path, monkeypatch, suffix):
     generator, copy = random.Random(1), tmp_path / f"copy{suffix}"
+    if suffix == ".json":  # whose blocks are made too short to tell an encoding by
+        monkeypatch.setattr(files, "_detect", lambda *_: "utf-8")
     for _ in range(15 if suffix == ".xlsx" else 100):
         monkeypatch.setattr(files, "BLOCK", 32 if suffix == ".json" else 2**20)
         body = [[str(n), some_text(generator), some_text(generator)] for n in range(4)]
         path = save(tmp_path / f"a{suffix}", [HEADER, *body])
-        assert [list(row.values()) for row in cells(path)] == [[*map(normalize, r)] for r in body]
+        assert [list(row.values()) for row in cells(path)] == [[*map(unwrap, r)] for r in body]
 
         added = [normalize(some_text(generator)) for _ in body]
         with copy.open("wb") as out:

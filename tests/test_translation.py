@@ -6,10 +6,13 @@ import pytest
 
 import cipher
 from fairseq_cls.recipes import chunks
+from fairseq_cls.text.normalization import normalize
 from fairseq_cls.text.sentences import join_sentences, pair_sentences, sentence_spans
 from fairseq_cls.text.spans import locate_pieces, match_spans, trimmed
-from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary, normalize
+from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 from fairseq_cls.translation.documents import adopt_translation, translate_documents
+
+EN_ZH = "en", "zh"
 
 
 def cut(text, spans):
@@ -39,8 +42,8 @@ def test_cutting_and_pairing_lose_no_character(seed):
     generator = random.Random(seed)
     texts = [normalize("".join(generator.choices("Aa .!。”桥", k=40))) for _ in range(2)]
     bare = [text.replace(" ", "") for text in texts]
-    assert "".join(cut(texts[0], sentence_spans(texts[0]))).replace(" ", "") == bare[0]
-    sides = zip(*pair_sentences(*texts), strict=True)
+    assert "".join(cut(texts[0], sentence_spans(texts[0], "en"))).replace(" ", "") == bare[0]
+    sides = zip(*pair_sentences(*texts, EN_ZH), strict=True)
     assert ["".join(cut(*each)).replace(" ", "") for each in zip(texts, sides, strict=True)] == bare
 
 
@@ -49,7 +52,7 @@ def test_a_translation_that_joins_two_sentences_is_paired_with_both():
         "It rained. We left. The port was closed all week.",
         "下雨，走了。港口整周都关闭。",
     )
-    ours, theirs = zip(*pair_sentences(text, translation), strict=True)
+    ours, theirs = zip(*pair_sentences(text, translation, EN_ZH), strict=True)
     assert cut(text, ours) == ["It rained. We left.", "The port was closed all week."]
     assert cut(translation, theirs) == ["下雨，走了。", "港口整周都关闭。"]
 
@@ -69,8 +72,8 @@ def test_empty_and_runaway_translations_are_counted_and_shift_nothing():
         ("火火水水。", 0, 0),
     ]
     assert results[0].sentences[2] == ((16, 22), (5, 10))
-    assert adopt_translation("Hi. Go.", "").empty == 2
-    assert adopt_translation("Hi. Go.", "好。" + "走" * 99).runaway == 1
+    assert adopt_translation("Hi. Go.", "", EN_ZH).empty == 2
+    assert adopt_translation("Hi. Go.", "好。" + "走" * 99, EN_ZH).runaway == 1
 
 
 def test_a_sentence_that_is_too_long_is_translated_in_parts():

@@ -5,7 +5,8 @@ import pytest
 from sentencepiece import SentencePieceTrainer
 
 from fairseq_cls.data.side import Side
-from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary, learn_vocabulary, normalize
+from fairseq_cls.text.normalization import normalize
+from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary, learn_vocabulary
 
 
 @pytest.fixture(scope="module")

@@ -27,12 +27,14 @@ def learned(tmp_path_factory):
     train = [{**row, "doc_zh": ["no text"], "summary_zh": 7} for row in ROWS[:800]]
     files = {
         "--train": write_jsonl(folder / "train.jsonl", train),
-        "--test": write_jsonl(folder / "test.jsonl", ROWS[850:]),
         "--parallel": write_jsonl(folder / "parallel.jsonl", cipher.pairs(1500, seed=3)),
     }
     flags = [*LANGS, *(word for item in files.items() for word in item), "--vocab-size", 330]
     flags += ["--max-update", 250]
-    outcome = cli("run", "monolingual-target", "gen-attn", *flags, "--out", folder / "run").ok()
+    test = write_jsonl(folder / "test.jsonl", ROWS[850:])
+    outcome = cli(
+        "run", "monolingual-target", "gen-attn", *flags, "--test", test, "--out", folder / "run"
+    ).ok()
     return SimpleNamespace(run=folder / "run", flags=flags, outcome=outcome, folder=folder)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from overlap import Record, distinct, sides, summaries, unseen_pairs
 from provisions import french_version, read_law
 
-from fairseq_cls.storage import is_vacant, new_folder
+from fairseq_cls.outputs import is_vacant, new_folder
 
 ATTRIBUTION = """Contains information licensed under the Open Government Licence – Canada
 (https://open.canada.ca/en/open-government-licence-canada). Source: Department of Justice Canada.

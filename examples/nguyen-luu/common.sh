@@ -11,8 +11,10 @@ dataset() {
     en2zh) convert en2zh en2zh "$RAW/NCLS-Data" ;;
     *)
       corpus=$DATA/wikilingua-$lang
-      convert "wikilingua-$lang" wikilingua "$RAW/WikiLingua/english.pkl" \
-        "$RAW/WikiLingua/${names[$lang]}.pkl" --lang "$lang"
+      local release=("$RAW/WikiLingua_data_splits")
+      [[ -d ${release[0]} || ! -d $RAW/WikiLingua ]] ||
+        release=("$RAW/WikiLingua/english.pkl" "$RAW/WikiLingua/${names[$lang]}.pkl")
+      convert "wikilingua-$lang" wikilingua "${release[@]}" --lang "$lang"
       ;;
   esac
 }

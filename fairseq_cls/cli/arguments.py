@@ -2,7 +2,7 @@
 
 import math
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,15 @@ from typing import Any
 from fairseq_cls.cli.reading_arguments import add_reading_arguments
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
+
+
+class OneFile(Action):
+    """argparse would keep the last, and drop the others with no word."""
+
+    def __call__(self, parser: Any, args: Namespace, value: Any, flag: str | None = None) -> None:
+        if (first := getattr(args, self.dest)) not in (None, value):
+            raise ArgumentError(self, f"it takes one file, and has {first} and {value}. Give one.")
+        setattr(args, self.dest, value)
 
 
 def whole_number(lowest: int, highest: float = math.inf) -> Callable[[str], int]:
@@ -58,9 +67,15 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, for_run: bool 
         metavar="FILE",
         help="may be repeated",
     )
-    add("--valid", type=Path, metavar="FILE", help="default: 5%% of --train, at most 1,000 rows")
+    add(
+        "--valid",
+        type=Path,
+        action=OneFile,
+        metavar="FILE",
+        help="default: 5%% of --train, at most 1,000 rows",
+    )
     if not for_run:
-        add("--test", type=Path, metavar="FILE")
+        add("--test", type=Path, action=OneFile, metavar="FILE")
     add(
         "--column",
         type=_renaming,

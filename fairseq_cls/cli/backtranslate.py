@@ -15,6 +15,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cls import unrecorded
 from fairseq_cls.cli.arguments import (
     add_corpus_arguments,
     add_engine,
@@ -30,6 +31,7 @@ from fairseq_cls.cli.zero_shot_arguments import (
     inputs_from,
     translating_from,
 )
+from fairseq_cls.outputs import OutputFolder
 from fairseq_cls.recipes.settings import Relaying, Settings
 from fairseq_cls.report.back_translation import describe_back_translation
 
@@ -65,6 +67,7 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.data.folder import DATA_FOLDER
     from fairseq_cls.recipes.backtranslate import back_translate
 
-    DATA_FOLDER.check_destination(args.out, overwrite=args.overwrite)
-    print(describe_back_translation(back_translate(inputs, settings, args.out)))
+    out = OutputFolder(args.out, "data", [*inputs.paths, *settings.paths], unrecorded.data_files)
+    out.check_whole(DATA_FOLDER, overwrite=args.overwrite)
+    print(describe_back_translation(back_translate(inputs, settings, out)))
     logger.info("Wrote %s", args.out)

@@ -1,11 +1,15 @@
 """The arguments of run that say where it trains."""
 
+import logging
+import os
 import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.slurm import Submission, seconds_of
+
+logger = logging.getLogger(__name__)
 
 _NEED_SLURM = ("partition", "account", "time", "sbatch", "preamble")
 
@@ -66,6 +70,17 @@ def processes_from(args: Namespace) -> int:
     if args.gpus and processes > args.gpus * args.nodes:
         raise UserError(f"--processes {processes} need a GPU each. Raise --gpus, or lower that.")
     return processes
+
+
+def check_hardware(args: Namespace, *, trains: bool) -> None:
+    """With nothing left to train, as on a login node, the flags only say which steps to reuse."""
+    from fairseq_cls.models.device import describe_device, require_gpus
+
+    if trains and args.gpus:
+        require_gpus(processes_from(args) // args.nodes, f"--gpus {args.gpus} asks for GPUs")
+    elif trains and args.precision and os.environ.get("SLURM_JOB_GPUS"):
+        require_gpus(1, f"This job holds GPUs for --{args.precision}")
+    logger.info("This runs on %s.", describe_device())
 
 
 def submission_from(args: Namespace) -> Submission | None:

@@ -29,7 +29,7 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.scoring.comparison import compare
 
     scorer = shared.scorer_from(args)
-    files = shared.read_systems(args, f"summary_{args.lang}")
+    files = shared.read_systems(args, shared.summary_header(args), args.lang)
     baseline = args.baseline or next(iter(files))
     if baseline not in files:
         raise UserError(f"--baseline {baseline} is not a system. Choose from {', '.join(files)}.")

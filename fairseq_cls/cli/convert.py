@@ -16,8 +16,8 @@ from fairseq_cls.cli.arguments import language, whole_number
 from fairseq_cls.datasets import headlines, mclas, ncls, wikilingua
 from fairseq_cls.datasets.records import Dataset, write_dataset
 from fairseq_cls.errors import UserError
+from fairseq_cls.outputs import is_vacant, new_folder
 from fairseq_cls.report.tables import render_table
-from fairseq_cls.storage import is_vacant, new_folder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="training shards that stay cross-lingual",
     )
     add = dataset(
-        "wikilingua", "the English pickle and another, or one language's GEM folder", _wikilingua
+        "wikilingua", "the English pickle and another, or WikiLingua_data_splits", _wikilingua
     ).add_argument
     add("other", type=Path, nargs="?", metavar="PICKLE")
     add("--lang", type=language, required=True, help="the language that is not English")
@@ -81,8 +81,8 @@ def execute(args: Namespace) -> None:
 def _wikilingua(args: Namespace) -> Dataset:
     if args.lang == "en":
         raise UserError("--lang is the language that is joined with English, such as vi.")
-    if args.path.is_dir() and not args.other:
+    if not (args.path.is_file() or args.other):
         return wikilingua.read_gem(args.path, args.lang)
     if not args.other:
-        raise UserError("Give two pickles, the English one first, or one language's GEM folder.")
+        raise UserError("Give two pickles, the English one first, or WikiLingua_data_splits.")
     return wikilingua.read_pickles(args.path, args.other, args.lang)

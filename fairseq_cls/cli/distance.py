@@ -12,6 +12,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cls.cli.arguments import OneFile
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.cli.scoring_arguments import add_systems, named_systems
 from fairseq_cls.errors import UserError
@@ -23,7 +24,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--teacher", type=Path, required=True, metavar="MODEL", help="the monolingual model")
     add_systems(parser, "MODEL", "each system's model folder or checkpoint")
-    add("--documents", type=Path, required=True, metavar="FILE", help="plain text or a table")
+    add(
+        "--documents",
+        type=Path,
+        action=OneFile,
+        required=True,
+        metavar="FILE",
+        help="plain text or a table",
+    )
     add("--column", metavar="NAME", help="of the documents in a table (default: doc_SRC)")
     add("--format", choices=[*STYLES, "json"], default="text")
     add_reading_arguments(parser)

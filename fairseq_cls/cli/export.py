@@ -8,8 +8,9 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cls import unrecorded
 from fairseq_cls.cli.arguments import language
-from fairseq_cls.storage import new_folder
+from fairseq_cls.outputs import OutputFolder
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +32,10 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.inference.export import export_model
     from fairseq_cls.models.folder import MODEL_FOLDER
 
-    MODEL_FOLDER.check_destination(args.out, overwrite=args.overwrite)
-    with new_folder(args.out) as draft:
+    inputs = [path for path in (args.checkpoint, args.sentencepiece_model) if path]
+    out = OutputFolder(args.out, "model", inputs, unrecorded.model_files)
+    out.check_whole(MODEL_FOLDER, overwrite=args.overwrite)
+    with out.writing() as draft:
         export_model(
             args.checkpoint,
             draft,

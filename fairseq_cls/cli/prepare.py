@@ -11,6 +11,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cls import unrecorded
 from fairseq_cls.cli.arguments import (
     add_corpus_arguments,
     add_seed,
@@ -21,8 +22,9 @@ from fairseq_cls.cli.arguments import (
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.errors import UserError
+from fairseq_cls.outputs import OutputFolder
 from fairseq_cls.recipes.presets import PRESETS, for_fine_tuning
-from fairseq_cls.storage import new_folder
+from fairseq_cls.tables.aligned_files import table_files
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
 logger = logging.getLogger(__name__)
@@ -57,17 +59,19 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.data.folder import DATA_FOLDER
     from fairseq_cls.data.side import read_sentencepiece
     from fairseq_cls.models.backbone import open_backbone
-    from fairseq_cls.models.checkpoint import read_model
+    from fairseq_cls.models.opening import open_model
     from fairseq_cls.models.pretrained_encoder import EncoderBackbone
     from fairseq_cls.models.seq2seq.fit import pretrained_of
     from fairseq_cls.recipes import preparation
 
-    DATA_FOLDER.check_destination(args.out, overwrite=args.overwrite)
+    models = (Path(name) for name in (args.teacher, args.sentencepiece_model, pretrained) if name)
+    inputs = [*table_files(*args.train, args.valid, args.test), *models]
+    out = OutputFolder(args.out, "data", inputs, unrecorded.data_files)
+    out.check_whole(DATA_FOLDER, overwrite=args.overwrite)
     corpus.log_counts()
     backbone = open_backbone(pretrained) if pretrained else None
-    given = (
-        read_model(args.teacher).with_tokenizer(args.sentencepiece_model) if args.teacher else None
-    )
+    given = open_model(args.teacher, args.source_lang) if args.teacher else None
+    given = given and given.with_tokenizer(args.sentencepiece_model)
     preset = PRESETS[args.preset]
     if whole := pretrained_of(backbone or given):
         whole.check(dict(zip(corpus.columns, corpus.training_text(), strict=True)))
@@ -87,7 +91,7 @@ def execute(args: Namespace) -> None:
         vocabulary = learn_vocabulary(corpus.training_text(), args.vocab_size or preset.vocab_size)
         sides = limits.for_vocabulary(vocabulary, preset)
 
-    with new_folder(args.out) as draft:
+    with out.writing() as draft:
         logger.info("The student's data: %s training rows", f"{len(student['train']):,}")
         preparation.write_data_folder(draft, student, preparation.student_roles(corpus), sides)
         if teacher:

@@ -19,10 +19,11 @@ from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.tables.columns import Column
-from fairseq_cls.tables.opening import is_table, open_table
+from fairseq_cls.tables.json_tables import plain
+from fairseq_cls.tables.opening import open_table
 from fairseq_cls.tables.options import Reading
 from fairseq_cls.tables.source import Record, Source, header_key, list_headers
-from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.text.normalization import normalize
 
 logger = logging.getLogger(__name__)
 
@@ -53,16 +54,26 @@ def execute(args: Namespace) -> None:
 
 
 def _records(path: Path, reading: Reading, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-    if not (columns or is_table(path, reading)):
-        yield from ({"text": normalize(line)} for line in Column(path, reading, None, default=None))
-        return
     chosen = {text.partition("=")[0]: text.partition("=")[2] or text for text in columns}
-    table = open_table(path, reading, headers := tuple(chosen.values()))
+    if headers := tuple(chosen.values()):
+        table: Source | None = open_table(path, reading, headers)
+    else:
+        table = (lines := Column(path, reading, None, default=None)).table
+    if not table:
+        yield from ({"text": normalize(line)} for line in lines)
+        return
     for record in table.records():
         if chosen:
-            yield dict(zip(map(header_key, chosen), table.cells(record, headers), strict=True))
+            yield dict(
+                zip(
+                    map(header_key, chosen),
+                    map(normalize, table.cells(record, headers)),
+                    strict=True,
+                )
+            )
         else:
             yield _all_cells(table, record)
+    table.finish()
     if missing := [header for header in headers if not table.has(header)]:
         raise UserError(
             f"{path} has no column {missing[0]}; it has {list_headers(table.headers)}. "
@@ -74,19 +85,9 @@ def _all_cells(table: Source, record: Record) -> dict[str, Any]:
     cells: dict[str, Any] = {}
     for place, (header, value) in enumerate(zip(record.headers, record.values, strict=True), 1):
         is_text = value is None or isinstance(value, str)
-        shown = table.text(value, record, header) if is_text else _nested(value)
+        shown = normalize(table.text(value, record, header)) if is_text else plain(value)
         if (name := header_key(header)) and name not in cells:
             cells[name] = shown
         elif name or shown:
             cells[f"{name} (column {place})".lstrip()] = shown
     return cells
-
-
-def _nested(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_nested, value))
-    if isinstance(value, dict):
-        value = tuple(value.items())
-    if isinstance(value, tuple) and all(isinstance(pair, tuple) for pair in value):
-        return {key: _nested(item) for key, item in value}
-    return value if isinstance(value, bool | None) else str(value)

@@ -25,10 +25,16 @@ def add_reading_arguments(parser: ArgumentParser) -> None:
             metavar=metavar,
             help=text,
         )
+    group.add_argument(
+        "--no-text-check",
+        dest="check_text",
+        action="store_false",
+        help="accept text that seems garbled, or to be in another language",
+    )
 
 
 def reading_from(args: Namespace) -> Reading:
-    given: dict[Path | None, dict[str, Any]] = {}
+    given: dict[Path | None, dict[str, Any]] = {None: {"check_text": args.check_text}}
     for name in _OPTIONS:
         for path, value in getattr(args, name):
             given.setdefault(path, {})[name] = value
@@ -61,10 +67,13 @@ def _delimiter(text: str) -> str:
     return delimiter
 
 
-def _quotes(text: str) -> str:
-    if text not in ("enclose", "text"):
-        raise ArgumentTypeError(f"{text!r} is unknown: give enclose or text")
-    return text
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def choice(text: str) -> str:
+        if text not in choices:
+            raise ArgumentTypeError(f"{text!r} is unknown: give {' or '.join(choices)}")
+        return text
+
+    return choice
 
 
 def _row(text: str) -> int:
@@ -76,7 +85,12 @@ def _row(text: str) -> int:
 _OPTIONS: dict[str, tuple[Callable[[str], Any], str, str]] = {
     "encoding": (_encoding, "NAME", "such as utf-8, cp1252, gb18030 or cp932"),
     "delimiter": (_delimiter, "CHARACTER", "between cells, such as ';' or tab"),
-    "quotes": (_quotes, "{enclose,text}", "whether double quotes enclose cells or are only text"),
+    "quotes": (
+        _one_of("enclose", "text"),
+        "{enclose,text}",
+        "whether double quotes enclose cells or are only text",
+    ),
+    "short_rows": (_one_of("pad", "refuse"), "{pad,refuse}", "pad: the missing cells are empty"),
     "header_row": (_row, "N", "the row with the columns' names"),
     "sheet": (str, "NAME", "of a workbook"),
 }

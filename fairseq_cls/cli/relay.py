@@ -16,8 +16,9 @@ from typing import Any
 from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.cli.zero_shot_arguments import add_relay_arguments
 from fairseq_cls.errors import UserError
+from fairseq_cls.outputs import check_output_file
 from fairseq_cls.recipes.results import read_results
-from fairseq_cls.storage import check_output_file
+from fairseq_cls.storage import new_file
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> None:
     if args.output.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise UserError(f"--output {args.output} must end in .png, .pdf or .svg.")
-    check_output_file(args.output, "--output", [])
+    check_output_file(
+        args.output, "--output", filter(None, [args.font, args.teacher, args.student])
+    )
     run = _from_run(args.folder, args.recipe)
     teacher, student = args.teacher or run.get("teacher"), args.student or run.get("student")
     if not (teacher and student):
@@ -61,7 +64,8 @@ def execute(args: Namespace) -> None:
         layer=args.attention_layer or run.get("attention-layer"),
         dense=(args.relay or run.get("relay")) == "dense",
     )
-    draw_relay(example, args.output, args.font)
+    with new_file(args.output) as out:
+        draw_relay(example, out, args.output.suffix[1:].lower(), args.font)
     logger.info("Wrote %s", args.output)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from tqdm import tqdm
 
-from fairseq_cls.errors import UserError, disk_full, is_disk_full
+from fairseq_cls.errors import UserError, disk_full, is_disk_full, is_out_of_memory
 from fairseq_cls.stopping import STOPPED, Stopped
 
 
@@ -26,8 +26,9 @@ def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespa
     except BrokenPipeError:  # as after "| head"
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (UserError, OSError) as error:
-        said = disk_full(getattr(args, "out", "the output")) if is_disk_full(error) else error
+    except Exception as error:
+        if not (said := _message(error, args)):
+            raise
         print(f"error: {said}", file=sys.stderr)
         return 1
     except Stopped:
@@ -39,6 +40,17 @@ def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespa
     finally:
         logger.removeHandler(handler)
     return 0
+
+
+def _message(error: Exception, args: Namespace) -> object:
+    """None for a fault of ours, which deserves its traceback."""
+    if is_disk_full(error):
+        return disk_full(
+            getattr(args, "out", None) or getattr(args, "output", None) or "the output"
+        )
+    if is_out_of_memory(error):
+        return "Out of memory. Free some, or use a smaller model or fewer rows."
+    return error if isinstance(error, UserError | OSError) else None
 
 
 class _AboveProgressBars(logging.Handler):

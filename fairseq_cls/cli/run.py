@@ -50,7 +50,7 @@ from pathlib import Path
 
 from fairseq_cls import stopping
 from fairseq_cls.cli.arguments import add_corpus_arguments, add_engine
-from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, submission_from
+from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, check_hardware, submission_from
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
 from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
@@ -137,7 +137,7 @@ def _execute(args: Namespace) -> None:
 
     from fairseq_cls.recipes.run import Run
     from fairseq_cls.report.console import describe_run
-    from fairseq_cls.report.page import write_report
+    from fairseq_cls.report.page import check_report, write_report
 
     run = Run(recipes, variants, inputs, judging, args.out)
     part = run.shared if args.only == "shared" else run.whole
@@ -145,11 +145,15 @@ def _execute(args: Namespace) -> None:
         check_range("--only", int(args.only), 1, len(variants))
         logger.info("This is combination %s of %d.", args.only, len(variants))
         part = run.combinations[int(args.only) - 1]
+    run.check_outputs(part)
+    if not args.no_report:
+        check_report(args.out, run.given)
     if args.dry_run:
         print(run.describe(part))
     elif submission or args.download:
         run.download()
     else:
+        check_hardware(args, trains=run.trains(part))
         run.carry_out(part)
         if part.results and not args.no_report:
             logger.info("Wrote %s", write_report(args.out))
@@ -184,7 +188,12 @@ def _those_that_train(
 def _judging(args: Namespace) -> Judging:
     tests, named = dict(args.tests), dict(args.protocol)
     for split, path in args.tests:
-        if split != "test" and path != tests[split]:
+        if split == "test" and path != tests[split]:
+            raise UserError(
+                f"The test sets {path} and {tests[split]} have no names to tell them apart. Give "
+                f"each one, as in --test first={path}."
+            )
+        if path != tests[split]:
             raise UserError(f"Two test sets are called {split.removeprefix('test.')}. Rename one.")
     protocols = dict.fromkeys(["valid", *tests], named.pop("")) if "" in named else {}
     for name, protocol in named.items():

@@ -1,6 +1,7 @@
 """Score summaries against references with ROUGE-1, 2, 3 and L.
 
-Line i of each file belongs to example i. A table gives its column summary_LANG.
+Line i of each file belongs to example i. A table gives its references from summary_LANG, and its
+summaries from the column that summarize wrote.
 
 examples:
   fairseq-cls score --lang en --summaries summaries.txt --references references.txt
@@ -12,20 +13,25 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls.cli.reading_arguments import reading_from
-from fairseq_cls.cli.scoring_arguments import add_scoring_arguments, read_examples, scorer_from
+from fairseq_cls.cli.arguments import OneFile
+from fairseq_cls.cli.scoring_arguments import (
+    add_scoring_arguments,
+    read_examples,
+    read_summaries,
+    scorer_from,
+    summary_header,
+)
 from fairseq_cls.errors import UserError
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.scoring.corpus import CorpusScore, score_corpus
 from fairseq_cls.scoring.scorer import as_json, label
-from fairseq_cls.tables.columns import Column
 
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--summaries", type=Path, required=True, metavar="FILE")
+    add("--summaries", type=Path, action=OneFile, required=True, metavar="FILE")
     add_scoring_arguments(parser)
     add("--bleu", action="store_true", help="add sacrebleu's corpus BLEU")
     add("--chrf", action="store_true", help="add sacrebleu's corpus chrF")
@@ -37,8 +43,7 @@ def execute(args: Namespace) -> None:
     if args.per_line and (args.bleu or args.chrf):
         raise UserError("BLEU and chrF score a whole corpus. Leave out --per-line.")
     scorer = scorer_from(args)
-    column = Column(args.summaries, reading_from(args), None, default=f"summary_{args.lang}")
-    file = (args.summaries, list(column))
+    file = read_summaries(args, args.summaries, summary_header(args), args.lang)
     references, (summaries,) = read_examples(args, scorer, [file])
     result = score_corpus(scorer, summaries, references, bleu=args.bleu, chrf=args.chrf)
     if result.empty:

@@ -1,18 +1,29 @@
 """Arguments and files that the evaluating commands share."""
 
+import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from fairseq_cls.cli.arguments import language
+from fairseq_cls.cli.arguments import OneFile, language
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
-from fairseq_cls.scoring.corpus import warn_if_perl
+from fairseq_cls.scoring.corpus import check_references, check_summaries
 from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
-from fairseq_cls.tables.columns import Column
+from fairseq_cls.tables.columns import Column, further_references, generated_columns
+from fairseq_cls.tables.source import header_key, list_headers
 from fairseq_cls.text.lines import aligned
 
-File = tuple[Path, Sequence[str]]
+logger = logging.getLogger(__name__)
+
+
+class File(NamedTuple):
+    path: Path
+    texts: Sequence[str]
+    guessed: Column | None = None
+    """Set if it is a table whose column nobody named."""
 
 
 def add_scoring_arguments(parser: ArgumentParser) -> None:
@@ -28,6 +39,13 @@ def add_scoring_arguments(parser: ArgumentParser) -> None:
         help="one file for each reference of an example",
     )
     add("--column", metavar="NAME", help="of the references in a table (default: summary_LANG)")
+    add(
+        "--summary-column",
+        action="append",
+        default=[],
+        metavar="[SYSTEM=]NAME",
+        help="of the summaries in a table (default: the one that summarize wrote)",
+    )
     add = parser.add_argument_group("settings").add_argument
     add("--protocol", choices=PROTOCOLS, help="the settings of a published evaluation")
     add(
@@ -60,7 +78,7 @@ def add_systems(
 
 
 def add_documents(parser: ArgumentParser, text: str) -> None:
-    parser.add_argument("--documents", type=Path, metavar="FILE", help=text)
+    parser.add_argument("--documents", type=Path, action=OneFile, metavar="FILE", help=text)
     parser.add_argument("--document-column", metavar="NAME", help="of --documents in a table")
 
 
@@ -76,11 +94,38 @@ def named_systems(args: Namespace) -> dict[str, Path]:
     return dict(args.systems)
 
 
-def read_systems(args: Namespace, default_column: str | None) -> dict[str, File]:
+def read_systems(args: Namespace, header: str | None, lang: str | None) -> dict[str, File]:
+    """With no `header`, a table gives its generated summaries in `lang`."""
+    own = dict(each.partition("=")[::2] for each in getattr(args, "summary_column", ()))
     return {
-        name: (path, list(Column(path, reading_from(args), None, default=default_column)))
+        name: read_summaries(args, path, own.get(name) or header, lang)
         for name, path in named_systems(args).items()
     }
+
+
+def summary_header(args: Namespace) -> str | None:
+    """The --summary-column that names no system."""
+    systems = [name for name, _ in getattr(args, "systems", ())]
+    return next(
+        (n for n in args.summary_column if n.partition("=")[0] not in systems or "=" not in n), None
+    )
+
+
+def read_summaries(args: Namespace, path: Path, header: str | None, lang: str | None) -> File:
+    flag = "--summary-column" if lang else "--column"
+    reading = reading_from(args).of_generated_text()
+    column = Column(path, reading, header, default=lang and f"summary_{lang}", flag=flag)
+    if header or not (lang and (table := column.table)):
+        return File(path, list(column))
+    if not table.headers and column.can_be_reread:
+        deque(table.records(), 0)  # JSON shows its keys as it is read
+    generated = generated_columns(table, lang)
+    if len(generated) > 1:
+        raise UserError(f"{path} has {list_headers(generated)}. Choose one with {flag} NAME.")
+    if generated:
+        logger.info("%s: the summaries are read from %s.", path, generated[0])
+        column.choose(generated[0])
+    return File(path, list(column), None if generated else column)
 
 
 def read_documents(args: Namespace) -> list[File]:
@@ -89,7 +134,7 @@ def read_documents(args: Namespace) -> list[File]:
         return []
     header, flag = args.document_column, "--document-column"
     column = Column(args.documents, reading_from(args), header, default=None, flag=flag)
-    return [(args.documents, list(column))]
+    return [File(args.documents, list(column))]
 
 
 def read_examples(
@@ -103,7 +148,7 @@ def read_examples(
     ]
     wanted = [(path, columns[0]) for path, columns in files]
     wanted += [(path, texts) for path, columns in files for texts in columns[1:]]
-    lines = list(aligned([*summaries, *others, *wanted]))
+    lines = list(aligned([*(each[:2] for each in (*summaries, *others)), *wanted]))
     if not lines:
         raise UserError(f"{summaries[0][0]} is empty. Give one summary a line.")
     references = [[text for text in line[-len(wanted) :] if text.strip()] for line in lines]
@@ -112,8 +157,28 @@ def read_examples(
             f"{args.references[0]}, line {references.index([]) + 1}: the reference is empty. "
             "Fill it in, or remove that line from every file."
         )
-    warn_if_perl(scorer, dict([*summaries, *wanted]))
+    for path, texts in wanted:
+        check_references(scorer, texts, path)
+    for file in summaries:
+        check_summaries(scorer, file.texts, file.path)
+        _refuse_the_references(file, wanted)
     return references, list(zip(*lines, strict=True))[: -len(wanted)]
+
+
+def _refuse_the_references(file: File, references: Sequence[tuple[Path, Sequence[str]]]) -> None:
+    """Equal text alone could be a perfect system's, but `summarize` adds its column last."""
+    if not (file.guessed and (table := file.guessed.table)):
+        return
+    own = list(map(header_key, [name := file.guessed.name, *further_references(name)]))
+    is_last = header_key(list(table.headers)[-1]) in own
+    for path, texts in references:
+        if list(texts) == list(file.texts) and (
+            not is_last or path.resolve() == file.path.resolve()
+        ):
+            raise UserError(
+                f"{file.path}: {name} holds the references themselves. Name the summaries with "
+                f"--summary-column NAME; it has {list_headers(table.headers)}."
+            )
 
 
 def named_file(text: str) -> tuple[str, Path]:

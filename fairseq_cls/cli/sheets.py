@@ -16,10 +16,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cls.cli import scoring_arguments as shared
-from fairseq_cls.cli.arguments import add_seed, whole_number
+from fairseq_cls.cli.arguments import OneFile, add_seed, whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
-from fairseq_cls.storage import is_vacant, new_folder
+from fairseq_cls.outputs import is_vacant, new_folder
 from fairseq_cls.text.lines import aligned
 
 logger = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--questions",
         type=Path,
+        action=OneFile,
         metavar="FILE",
         help="questions: a table with the columns line, question and answer",
     )
@@ -65,8 +66,8 @@ def execute(args: Namespace) -> None:
     if not is_vacant(args.out):
         raise UserError(f"{args.out} exists, and may hold ratings. Choose another --out.")
 
-    files = shared.read_systems(args, args.column)
-    lines = list(aligned([*files.values(), *shared.read_documents(args)]))
+    files = shared.read_systems(args, args.column, None)
+    lines = list(aligned([each[:2] for each in (*files.values(), *shared.read_documents(args))]))
     systems = {name: [line[index] for line in lines] for index, name in enumerate(files)}
     if prefers:
         documents, samples = [line[-1] for line in lines], args.samples or _SAMPLES

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import corpus_files, whole_number
+from fairseq_cls.cli.arguments import OneFile, corpus_files, whole_number
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.inputs import Inputs
@@ -17,7 +17,11 @@ def add_translation_arguments(parser: ArgumentParser) -> None:
         "translation", "A direction is written as in en-zh. With none, a flag holds for both."
     ).add_argument
     add(
-        "--parallel", type=Path, metavar="FILE", help="train translators on the columns TGT and SRC"
+        "--parallel",
+        type=Path,
+        action=OneFile,
+        metavar="FILE",
+        help="train translators on the columns TGT and SRC",
     )
     add(
         "--translator",
@@ -36,6 +40,7 @@ def add_translation_arguments(parser: ArgumentParser) -> None:
     add(
         "--translations",
         type=Path,
+        action=OneFile,
         metavar="FILE",
         help="your own into SRC, one for each row of --train: lines of text, or a table with "
         "doc_SRC. The translator then only aligns them",

@@ -1,6 +1,7 @@
 """What the user should know about a table's rows before hours of training."""
 
 import logging
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table
 from fairseq_cls.tables.source import first_numbers
-from fairseq_cls.text.language import other_language
+from fairseq_cls.text.identification import other_language, sample
 
 logger = logging.getLogger(__name__)
 
@@ -27,16 +28,27 @@ def log_table(
         rows = table.having(column)
         if column.startswith("doc_"):
             _log_rows(f"that repeat an earlier {column}", repeats(rows, column), table.unit)
-            if train and column in train.columns:
-                seen = rows.select(np.isin(rows.hashes(column), train.hashes(column)))
-                what = f"whose {column} also occurs in training, which flatters scores"
-                _log_rows(what, seen, table.unit, logging.WARNING)
-        lang = column.removeprefix("doc_").removeprefix("summary_")
-        if found := other_language(rows.texts(column), lang):
-            logger.warning(
-                "  warning: %s seems to be in %s, not %s. Check the languages and --column.",
-                *(table.sought[column], found, lang.partition("_")[0]),
-            )
+    check_languages(table, train)
+
+
+def check_languages(table: Table, train: Rows | None = None) -> None:
+    """Refuse a column in another language, or in another kind of Chinese than `train` has."""
+    for column in filter(table.has, table.sought) if table.checks_text else ():
+        _check_language(table, column, train)
+
+
+def _check_language(table: Table, column: str, train: Rows | None) -> None:
+    lang = re.sub(r"^(doc|summary)_|_\d$", "", column)
+    seen = _sample(train, column) if train and column in train.columns else []
+    if stray := other_language(_sample(table.rows, column), lang, "".join(t for _, t in seen)):
+        where = f"{table.path}, {table.unit} {stray.number}"
+        raise stray.refusal(where, table.sought[column], "Check the languages and --column")
+
+
+def _sample(rows: Rows, column: str) -> list[tuple[int, str]]:
+    filled = rows.having(column)
+    spread = filled.select(slice(None, None, len(filled) // 1000 + 1))
+    return sample((row.line, row.cells[column]) for row in spread)
 
 
 def repeats(rows: Rows, column: str) -> Rows:
@@ -45,7 +57,7 @@ def repeats(rows: Rows, column: str) -> Rows:
     return rows.select(is_repeat)
 
 
-def _log_rows(what: str, rows: Rows, unit: str, level: int = logging.INFO) -> None:
+def _log_rows(what: str, rows: Rows, unit: str) -> None:
     if rows:
         numbers = first_numbers(rows[:6].lines.tolist())
-        logger.log(level, "  rows %s: %s (at %s %s)", what, f"{len(rows):,}", unit, numbers)
+        logger.info("  rows %s: %s (at %s %s)", what, f"{len(rows):,}", unit, numbers)

@@ -1,20 +1,17 @@
 """A seeded generator of synthetic Chinese and English news briefs. None of them is real news."""
 
 import json
-import logging
 import math
 import random
+import re
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.outputs import OutputFolder
 from fairseq_cls.storage import write_text
 from fairseq_cls.text.lines import join_lines
-from fairseq_cls.text.sentences import sentence_spans
-
-logger = logging.getLogger(__name__)
 
 _SIZES = {"train": 3000, "valid": 100, "test": 100}
 _BRIEFS_IN_PARALLEL = 2000
@@ -130,8 +127,7 @@ def demo_pairs(count: int, seed: int = 1) -> list[dict[str, str]]:
     """Parallel text: the headlines and the sentences of `count` briefs."""
 
     def sentences(brief: dict[str, str], lang: str) -> list[str]:
-        document = brief[f"doc_{lang}"]
-        return [brief[f"summary_{lang}"], *(document[slice(*s)] for s in sentence_spans(document))]
+        return [brief[f"summary_{lang}"], *re.split(r"(?<=。)(?=.)|(?<=\.) ", brief[f"doc_{lang}"])]
 
     counts = Counter(
         pair
@@ -144,24 +140,14 @@ def demo_pairs(count: int, seed: int = 1) -> list[dict[str, str]]:
 
 
 def write_demo(folder: Path, seed: int = 1) -> None:
-    """Write train, valid, test and parallel.jsonl, and never over other data."""
+    """Write train, valid, test and parallel.jsonl."""
     records = iter(demo_records(sum(_SIZES.values()), seed))
-    files = {
-        folder / f"{split}.jsonl": list(islice(records, size)) for split, size in _SIZES.items()
-    }
-    for path in filter(_holds_other_data, files):
-        raise UserError(f"{path} exists and is not the demo corpus. Choose another --out.")
-    if _holds_other_data(parallel := folder / "parallel.jsonl"):
-        logger.warning("%s is not the demo's, and is left as it is.", parallel)
-    else:
-        files[parallel] = demo_pairs(_BRIEFS_IN_PARALLEL, seed + 1)
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, rows in files.items():
-        write_text(path, join_lines(json.dumps(row, ensure_ascii=False) for row in rows))
-
-
-def _holds_other_data(path: Path) -> bool:
-    return path.exists() and not path.read_bytes().startswith(b'{"id": "synthetic-')
+    files = {split: list(islice(records, size)) for split, size in _SIZES.items()}
+    files["parallel"] = demo_pairs(_BRIEFS_IN_PARALLEL, seed + 1)
+    with OutputFolder(folder, "demo").writing() as draft:
+        for name, rows in files.items():
+            lines = (json.dumps(row, ensure_ascii=False) for row in rows)
+            write_text(draft / f"{name}.jsonl", join_lines(lines))
 
 
 def _brief(generator: random.Random) -> dict[str, str]:

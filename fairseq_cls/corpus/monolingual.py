@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairseq_cls.corpus.checks import log_table
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import Splits, check_columns, hold_out
+from fairseq_cls.corpus.splits import Splits, apart_from, check_columns, count_distinct, hold_out
 from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
 from fairseq_cls.tables.options import Reading
@@ -43,14 +43,15 @@ class MonolingualCorpus:
             self.source_valid = valid.having(self.source, self.summary)
             if not self.source_valid:
                 valid.require(self.document, self.summary)
+            self._train = apart_from(self._train, valid.rows, self.tables["train"])
         self.holds_out = not self._valid
         if self.holds_out:
-            if len(self._train) < 2:
+            if count_distinct(self._train, self.document) < 2:
                 raise UserError(
                     f"{self.tables['train'].path} has too few rows with {self.document} and "
                     f"{self.summary} to both train and validate. Add rows, or pass --valid."
                 )
-            self._train, self._valid = hold_out(self._train, self._train)
+            self._train, self._valid = hold_out(self._train, self._train, self.document)
 
     @property
     def validates_on_back_translations(self) -> bool:

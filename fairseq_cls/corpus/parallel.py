@@ -8,12 +8,13 @@ import numpy as np
 from fairseq_cls.corpus.checks import log_table, repeats
 from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import Splits, hold_out
+from fairseq_cls.corpus.splits import Splits, count_distinct, hold_out
 from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
 from fairseq_cls.tables.columns import Column
 from fairseq_cls.tables.options import Reading
-from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.text.identification import other_language, sample
+from fairseq_cls.text.normalization import unwrap
 
 
 class ParallelText:
@@ -26,13 +27,13 @@ class ParallelText:
         self._table = read_table([path], sought, reading)
         self._table.require(original, wanted)
         train = self._table.having(original, wanted)
-        if len(train) < 3:
+        if count_distinct(train, original) < 3:
             raise UserError(f"{path} has too few pairs to train, validate and test a translator.")
         held_out = {}
         for split in ("test", "valid"):
-            # A sentence that is also trained on would flatter BLEU.
-            repeated = np.isin(train.hashes(original), repeats(train, original).hashes(original))
-            train, held_out[split] = hold_out(train, train.select(~repeated) or train)
+            # A stock phrase would fill the split, or leave training without it.
+            single = train.without(train.sharing(repeats(train, original), original))
+            train, held_out[split] = hold_out(train, single or train, original)
         self.splits: Splits = {"train": train, **held_out}
 
     def log_counts(self) -> None:
@@ -48,7 +49,7 @@ class Translations:
         table, column = corpus.tables["train"], corpus.source
         header, flag = corpus.headers.get(column, column), f"--column {column}="
         texts = Column(path, reading, None, default=header, flag=flag)
-        self._rows = Rows.store([column], enumerate([normalize(text)] for text in texts))
+        self._rows = Rows.store([column], enumerate([unwrap(text)] for text in texts))
         self._lines = table.rows.lines
         # A file of lines may have the training file's blank lines too.
         if len(self._rows) != len(self._lines) and table.unit == "line":
@@ -60,6 +61,11 @@ class Translations:
             )
         if not self._rows.having(column):
             raise UserError(f"{path} holds no text. Give one translation for each training row.")
+        if reading.of(path).check_text:
+            numbered = sample(enumerate(self._rows.texts(column), 1))
+            if stray := other_language(numbered, corpus.source_lang):
+                where = f"{path}, translation {stray.number}"
+                raise stray.refusal(where, "the text", "Check --source-lang")
 
     def of(self, rows: Rows) -> Sequence[str]:
         chosen = self._rows.select(np.searchsorted(self._lines, rows.lines))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from fairseq_cls.errors import disk_full, is_disk_full
+from fairseq_cls.storage import using_temporary_files
 
 _KEPT_IN_MEMORY = 2**23
 
@@ -19,7 +19,7 @@ class Row(NamedTuple):
     line: int
     """Or, in a spreadsheet, its row."""
     cells: Mapping[str, str]
-    """Normalised text for every column that was asked for; "" where the row has none."""
+    """Unwrapped text for every column that was asked for; "" where the row has none."""
 
     def has(self, *columns: str) -> bool:
         return all(self.cells[column] for column in columns)
@@ -33,15 +33,12 @@ class _Store:
         self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.lines, self._offsets, hashes = array("q"), array("q", [0]), array("q")
-        try:
+        with using_temporary_files():
             for line, cells in rows:
                 self._offsets.append(self._offsets[-1] + self._file.write(marshal.dumps(cells)))
                 self.lines.append(line)
-                hashes.extend(map(hash, cells))
+                hashes.extend(hash(cell.replace("\n", " ").lower()) for cell in cells)
             self._file.flush()
-        except OSError as error:
-            place = f"{tempfile.gettempdir()} (set TMPDIR for another folder)"
-            raise disk_full(place) if is_disk_full(error) else error from None
         self.hashes = np.asarray(hashes).reshape(len(self.lines), len(columns))
 
     def cells(self, index: int) -> Sequence[str]:
@@ -72,6 +69,10 @@ class Rows(Sequence[Row]):
         return self._store.columns
 
     @property
+    def document_columns(self) -> list[str]:
+        return [column for column in self.columns if column.startswith("doc_")]
+
+    @property
     def lines(self) -> np.ndarray:
         return np.take(self._store.lines, self._indices)
 
@@ -81,7 +82,7 @@ class Rows(Sequence[Row]):
         return Rows(self._store, np.arange(len(self._store.lines)))
 
     def hashes(self, column: str) -> np.ndarray:
-        """Equal for equal text, within one process."""
+        """Equal for text that is equal but for its case, within one process."""
         return np.asarray(self._store.hashes[self._indices, self.columns.index(column)])
 
     def texts(self, column: str) -> Sequence[str]:
@@ -99,6 +100,13 @@ class Rows(Sequence[Row]):
 
     def without(self, others: "Rows") -> "Rows":
         return self.select(~np.isin(self._indices, others._indices))
+
+    def sharing(self, others: "Rows", *columns: str) -> "Rows":
+        """Those with a text that one of `others` has too, in any of `columns` that both have."""
+        found = np.zeros(len(self), bool)
+        for column in set(columns) & set(self.columns) & set(others.columns):
+            found |= np.isin(self.hashes(column), others.having(column).hashes(column))
+        return self.select(found)
 
     def with_column(self, column: str, texts: Iterable[str]) -> "Rows":
         """A copy, in which `column` is new or replaced."""

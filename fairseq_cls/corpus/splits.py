@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.checks import log_table, repeats
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.table import read_table
+from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.errors import UserError
 from fairseq_cls.tables.options import AS_FOUND, Reading
+from fairseq_cls.tables.source import first_numbers
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +47,10 @@ class Corpus:
         for table in self.tables.values():
             table.require(self.document)
 
-        self._train = self.tables["train"].having(self.document)
+        self._train, self._held_out = self.tables["train"].having(self.document), 0
         if "valid" in files:
             self._valid = self.tables["valid"].having(self.document)
+            self._train = apart_from(self._train, self._valid, self.tables["train"])
         else:
             self._valid = self._train[:0]
             self._hold_out(self.target_summary)
@@ -74,7 +76,7 @@ class Corpus:
         if not train or not valid:
             raise UserError(
                 f"{self.tables['train'].path} has too few rows with {self.document} and {summary} "
-                "to both train and validate. Add rows, or pass --valid."
+                "to both train and validate, on different documents. Add rows, or pass --valid."
             )
         if keep is not None and keep > len(train):
             raise UserError(
@@ -94,8 +96,8 @@ class Corpus:
         for split, table in self.tables.items():
             incomplete = {} if split == "test" else self._incomplete(split)
             log_table(split, table, incomplete, None if split == "train" else self._train)
-        if held_out := len(self.tables["train"].having(self.document)) - len(self._train):
-            logger.info("Training rows held out for validation: %s", f"{held_out:,}")
+        if self._held_out:
+            logger.info("Training rows held out for validation: %s", f"{self._held_out:,}")
 
     def _incomplete(self, split: str) -> dict[str, Rows]:
         verb, rows = "train" if split == "train" else "validate", self.tables[split].rows
@@ -111,9 +113,10 @@ class Corpus:
 
     def _hold_out(self, summary: str) -> None:
         candidates = self._train.having(summary)
-        if self._valid.having(summary) or len(candidates) < 2:
+        if self._valid.having(summary) or count_distinct(candidates, self.document) < 2:
             return
-        self._train, chosen = hold_out(self._train, candidates)
+        self._train, chosen = hold_out(self._train, candidates, self.document)
+        self._held_out += len(chosen)
         if summary == self.source_summary:
             # Rows held out for the teacher alone must not enlarge the students' validation set.
             chosen = chosen.with_column(self.target_summary, [""] * len(chosen))
@@ -134,11 +137,33 @@ def check_columns(source_lang: str, target_lang: str, headers: Mapping[str, str]
         )
 
 
-def hold_out(rows: Rows, candidates: Rows) -> tuple[Rows, Rows]:
-    """The rows that are left, and a small share of `candidates`, which is the same in every run."""
-    count = min(max(1, round(len(candidates) * _HELD_OUT_SHARE)), _MOST_HELD_OUT)
-    chosen = seeded_subset(candidates, count, seed=0)
+def hold_out(rows: Rows, candidates: Rows, document: str) -> tuple[Rows, Rows]:
+    """The rows that are left, and those of a few of `candidates`' documents, the same in every run.
+
+    Rows that share a `document` stay on one side.
+    """
+    distinct = candidates.without(repeats(candidates, document))
+    count = min(max(1, round(len(distinct) * _HELD_OUT_SHARE)), _MOST_HELD_OUT)
+    chosen = rows.sharing(seeded_subset(distinct, count, seed=0), document)
     return rows.without(chosen), chosen
+
+
+def count_distinct(rows: Rows, column: str) -> int:
+    return len(np.unique(rows.hashes(column)))
+
+
+def apart_from(train: Rows, valid: Rows, table: Table) -> Rows:
+    """Without the documents of `valid`, unless it has them all: that is a check of the fit."""
+    shared = train.sharing(valid, *train.document_columns)
+    if len(shared) == len(train) > 0:
+        logger.warning("--valid has every document of --train, so its scores show only the fit.")
+        return train
+    if shared:
+        logger.info(
+            "Rows of %s that are not trained on, since --valid has their document: %s (at %s %s)",
+            *(table.path, f"{len(shared):,}", table.unit, first_numbers(shared[:6].lines.tolist())),
+        )
+    return train.without(shared)
 
 
 def seeded_subset(rows: Rows, count: int, seed: int) -> Rows:

@@ -22,6 +22,7 @@ class Table:
     """The file's own column names."""
     sought: Mapping[str, str]
     """The header that was looked for, for each column."""
+    checks_text: bool
 
     def has(self, column: str) -> bool:
         return header_key(self.sought[column]) in map(header_key, self.headers)
@@ -59,10 +60,13 @@ def read_table(
             before = last
             for record in source.records():
                 yield (last := before + record.number), source.cells(record, wanted)
+            source.finish()
             if last == before:
                 raise UserError(f"{source.path} is empty. Give it one row for each example.")
             names.append(f"{source.path}" + f" (from {source.unit} {before + 1})" * bool(before))
 
     rows = Rows.store(list(headers), numbered_cells())
     found = {header: None for source in sources for header in source.headers}
-    return Table(" + ".join(names), sources[0].unit, rows, list(found), headers)
+    return Table(
+        " + ".join(names), sources[0].unit, rows, list(found), headers, reading.of(None).check_text
+    )

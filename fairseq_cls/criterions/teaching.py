@@ -20,6 +20,8 @@ class SummingCriterion(LabelSmoothedCrossEntropyCriterion):
 
     terms: ClassVar[tuple[str, ...]] = ()
     """The parts of the loss that are logged. Each is a sum over tokens."""
+    revision: ClassVar[int] = 0
+    """Raise it when the loss is corrected, and runs retrain what was trained with it."""
 
     def output(self, sample: Mapping[str, Any], loss: Tensor, **sums: Tensor) -> CriterionOutput:
         sample_size = sample["nsentences" if self.sentence_avg else "ntokens"]

@@ -46,12 +46,17 @@ class DataFolder:
             roles["document"], roles["summary"] = _only_pair(path, document, summary)
         roles.setdefault("teacher_document", roles["document"])
         roles.setdefault("teacher_summary", roles["summary"])
-        sides = {
-            name: Side.load(path, name, streams[name])
-            if name in streams
-            else Side.load_stock(path, name)
-            for name in set(roles.values())
-        }
+        try:
+            sides = {
+                name: Side.load(path, name, streams[name])
+                if name in streams
+                else Side.load_stock(path, name)
+                for name in set(roles.values())
+            }
+        except (KeyError, TypeError) as error:
+            raise UserError(
+                f"{path / DATA_FOLDER.file} is damaged ({error}). Restore it."
+            ) from None
         return cls(path, roles, sides)
 
     def side(self, role: str) -> Side:

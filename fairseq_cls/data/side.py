@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from fairseq.data import Dictionary
 from torch import Tensor, tensor
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.storage import check_kinds
 from fairseq_cls.text.lines import join_lines
 from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
 
@@ -23,6 +24,8 @@ class Side:
     vocabulary: Vocabulary
     max_length: int
     """In pieces, the end-of-sentence mark included."""
+    has_two_parts: bool | None = field(default=None, compare=False)
+    """Whether it was trained to write a separator. None if an earlier release did not record it."""
 
     @cached_property
     def dictionary(self) -> Dictionary:
@@ -45,6 +48,12 @@ class Side:
         """Its id, or -1."""
         return int(self.dictionary.indices.get(SEPARATOR, -1))
 
+    @cached_property
+    def forbidden(self) -> list[int]:
+        """The reserved pieces that a search must not write, since they would be no text."""
+        separator = [self.separator] * (self.separator >= 0 and self.has_two_parts is False)
+        return [self.dictionary.bos(), *separator, *self.vocabulary.reserved]
+
     def text(self, ids: Tensor) -> str:
         marks = self.dictionary
         silent, last = (marks.bos(), marks.pad(), marks.eos()), ids.tolist()
@@ -66,17 +75,20 @@ class Side:
         elif self.vocabulary.pretrained_tokenizer is not None:
             tokenizer = f"tokenizer.{name}.json"
             (folder / tokenizer).write_text(self.vocabulary.pretrained_tokenizer, encoding="utf-8")
-        return {"lang": self.lang, "tokenizer": tokenizer, "max_length": self.max_length}
+        entry = {"lang": self.lang, "tokenizer": tokenizer, "max_length": self.max_length}
+        return entry | ({} if self.has_two_parts is None else {"two_parts": self.has_two_parts})
 
     @classmethod
     def load(cls, folder: Path, name: str, entry: Mapping[str, Any]) -> "Side":
         file, model, pretrained = entry["tokenizer"], None, None
+        check_kinds(entry, lang=str, tokenizer=str | None, max_length=int, two_parts=bool | None)
         if file and file.endswith(".json"):
             pretrained = _read_pretrained_tokenizer(folder / file)
         elif file:
             model = read_sentencepiece(folder / file)
         symbols = _read_symbols(dictionary_path(folder, name))
-        return cls(entry["lang"], Vocabulary(symbols, model, pretrained), entry["max_length"])
+        vocabulary = Vocabulary(symbols, model, pretrained)
+        return cls(entry["lang"], vocabulary, entry["max_length"], entry.get("two_parts"))
 
     @classmethod
     def load_stock(cls, folder: Path, name: str) -> "Side":
@@ -92,13 +104,14 @@ class Side:
             "sentencepiece_model": self.vocabulary.sentencepiece_model,
             "pretrained_tokenizer": self.vocabulary.pretrained_tokenizer,
             "max_length": self.max_length,
+            "two_parts": self.has_two_parts,
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Side":
         tokenizers = state["sentencepiece_model"], state.get("pretrained_tokenizer")
         vocabulary = Vocabulary(tuple(state["symbols"].split("\n")), *tokenizers)
-        return cls(state["lang"], vocabulary, state["max_length"])
+        return cls(state["lang"], vocabulary, state["max_length"], state.get("two_parts"))
 
 
 def dictionary_path(folder: Path, name: str) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 import regex
 
 from fairseq_cls.datasets.records import Dataset, Record
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.text.sentences import join_sentences
 
 _SHARD = re.compile(r"(?:.*[._-])?(train|valid|test)[._-](\d+)(?:\.bert)?\.pt")
@@ -31,13 +31,18 @@ def read_shards(folder: Path, kept: int | None) -> Dataset:
 
     def records(split: str) -> Iterator[Record]:
         source = columns[0].removeprefix("doc_")
-        for index, (_, path) in enumerate(sorted(shards[split].items())):
+        for index, (_, path) in enumerate(sorted(shards[split].items(), key=_as_mclas_sorts)):
             whole = split != "train" or kept is None or index < kept
             for texts in _load(path):
                 cells = zip(columns, texts, strict=True)
                 yield {column: text for column, text in cells if whole or column.endswith(source)}
 
     return {split: records(split) for split in shards}
+
+
+def _as_mclas_sorts(shard: tuple[int, Path]) -> str:
+    """By name, as text: 0, 1, 10, 100, 101."""
+    return shard[1].name
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -55,7 +60,8 @@ def _load(path: Path) -> list[list[str]]:
 
     try:
         rows = [[_text(row[key]) for key in _KEYS] for row in torch.load(path, weights_only=True)]
-    except Exception:  # torch raises many kinds for a file of another sort
+    except Exception as error:  # torch raises many kinds for a file of another sort
+        raise_if_exhausted(error, path)
         rows = []
     if not rows:
         raise UserError(

@@ -9,7 +9,7 @@ from pathlib import Path
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring.tokens import unicode_tokens
 from fairseq_cls.text.lines import aligned, read_lines
-from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.text.normalization import normalize
 
 Record = dict[str, str]
 Dataset = Mapping[str, Iterable[Record]]

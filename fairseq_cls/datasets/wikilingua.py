@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fairseq_cls.datasets.records import Dataset, Record, aligned_records
-from fairseq_cls.errors import UserError
+from fairseq_cls.datasets.records import Dataset, Record, aligned_records, find_file
+from fairseq_cls.errors import UserError, raise_if_exhausted
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,8 @@ def read_pickles(english: Path, other: Path, lang: str) -> Dataset:
 
 
 def read_gem(folder: Path, lang: str) -> Dataset:
-    """One language's folder of the GEM release, which has its own splits."""
+    """From the release with splits: WikiLingua_data_splits, or one language's folder of it."""
+    folder = find_file(folder, f"train.src.{lang}").parent
     return {
         ours: aligned_records(
             folder,
@@ -84,4 +85,5 @@ def _load(path: Path) -> Any:
         try:
             return _DataOnly(stream).load()
         except Exception as error:  # a damaged pickle can raise almost any kind
+            raise_if_exhausted(error, path)
             raise UserError(f"{path} is not loaded: {error}. Give WikiLingua's pickle.") from None

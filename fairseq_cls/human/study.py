@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.human.workbook import ITEM, write_sheet
 from fairseq_cls.storage import FolderFormat
 from fairseq_cls.tables.options import Reading
+from fairseq_cls.tables.workbook_copy import LONGEST_CELL
 
 STUDY = FolderFormat("fairseq-cls rating study", version=1, file="key.json")
 SHEETS = "sheets"
@@ -126,6 +128,12 @@ def write_study(
     letters = list(ascii_uppercase[: len(systems)])
     choices = {"best": letters, "worst": letters, "correct": ["yes", "no"]}
     key: dict[str, Any] = {}
+    for item in chain.from_iterable(sheets):
+        if (length := max(map(len, item.shown.values()))) > LONGEST_CELL:
+            raise UserError(
+                f"Line {item.hidden['line']} has a text of {length:,} characters, and Excel's "
+                f"cells hold {LONGEST_CELL:,}. Shorten it, or leave its document blank to skip it."
+            )
     (folder / SHEETS).mkdir()
     for rater, items in enumerate(sheets, 1):
         named = {f"R{rater}-{number:03}-{tag}": item for number, item in enumerate(items, 1)}

@@ -1,26 +1,23 @@
 """One rater's sheet as an Excel workbook, in which all text stays text."""
 
-import logging
 import math
 import operator
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from openpyxl import Workbook, load_workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
-from fairseq_cls.errors import UserError
-
-logger = logging.getLogger(__name__)
+from fairseq_cls.errors import UserError, raise_if_exhausted
 
 ITEM = "item"
-_LONGEST_CELL = 32_767
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _HEADER_ROW = 2
 _LINE_POINTS = 15
 _MOST_LINES = 27
@@ -42,9 +39,7 @@ def write_sheet(
         letter, texts = get_column_letter(column), [row[name] for row in rows]
         sheet.cell(_HEADER_ROW, column, name).font = Font(name="Calibri", size=11, bold=True)
         for number, text in enumerate(texts, _HEADER_ROW + 1):
-            if len(text) > _LONGEST_CELL:
-                logger.warning("%s, cell %s%d is cut to fit a cell.", path.name, letter, number)
-            cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text) or None)
+            cell = sheet.cell(number, column, _NOT_XML.sub("\ufffd", text) or None)
             cell.number_format = "@"  # an answer such as 007 or 3/4 is kept as it is typed
             cell.alignment = Alignment(wrap_text=True, vertical="top")
             if text:
@@ -81,7 +76,8 @@ def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[s
             sheets = load_workbook(path, data_only=True).worksheets
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    except Exception:  # openpyxl raises many kinds for a file of another sort
+    except Exception as error:  # openpyxl raises many kinds for a file of another sort
+        raise_if_exhausted(error, path)
         raise UserError(f"{path} is not an Excel workbook. Save the sheet as .xlsx.") from None
     wanted = [ITEM, *columns]
     for sheet in sheets:

@@ -2,25 +2,28 @@
 
 import logging
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from tqdm import tqdm
 
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.device import choose_device
 from fairseq_cls.models.engine import Engine
 from fairseq_cls.models.folder import read_model_folder
-from fairseq_cls.models.pipeline import SUMMARIZER, TRANSLATOR, Pipeline
-from fairseq_cls.models.search import BeamSearch
+from fairseq_cls.models.pipeline import SUMMARIZER, Pipeline, translator_of
+from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.trained import TrainedModel
-from fairseq_cls.text.language import other_language
+from fairseq_cls.text.identification import Numbered, Stray, other_language, sample
+from fairseq_cls.text.languages import same_language
 from fairseq_cls.text.lines import batched
+from fairseq_cls.text.normalization import normalize, unwrap
 from fairseq_cls.text.truncation import Truncation
-from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.text.words import has_words
 from fairseq_cls.translation.documents import translate_documents
 from fairseq_cls.translation.opening import open_translator
 
@@ -72,8 +75,9 @@ class Summarizer:
         max_source_length: int | None = None,
         batch_size: int = 32,
         progress: bool = False,
+        check_text: bool = True,
     ) -> list[str]:
-        """One single-line summary for each document, in order. A blank document gives "".
+        """One single-line summary for each document, in order. One with no words gives "".
 
         Args:
             beam: the width of the beam search.
@@ -81,13 +85,20 @@ class Summarizer:
             max_source_length: longer documents are truncated to this many pieces, with a warning.
             batch_size: documents that a thread decodes together. It affects speed and memory only.
             progress: show a progress bar if standard error is a terminal.
+            check_text: refuse documents that seem to be in another language than the model's.
 
         Settings left at None are those of the model folder.
         """
         given = {"beam": beam, "min_length": min_length, "max_length": max_length}
         documents = _checked(documents)
-        summaries = self.stream(documents, given, max_source_length, batch_size)
+        if check_text:
+            self._check(documents, " In Python, that is check_text=False.")
+        summaries = self.stream(documents, given, max_source_length, batch_size, check_text=False)
         return list(counted(summaries, len(documents)) if progress else summaries)
+
+    def other_language(self, documents: list[Numbered]) -> Stray | None:
+        """Internal: of a sample. Its pieces show which kind of Chinese a model was trained on."""
+        return other_language(documents, self.source_lang, "".join(self._first_symbols))
 
     def stream(
         self,
@@ -95,20 +106,24 @@ class Summarizer:
         search: Mapping[str, Any],
         max_source_length: int | None,
         batch_size: int,
+        *,
+        check_text: bool = True,
     ) -> Iterator[str]:
         """Internal: `summarize` for any number of documents, of which it holds one chunk."""
         check_range("The batch size", batch_size, 1)
         limit = self._source.max_length if max_source_length is None else max_source_length
         most = self._engine.network.encoder.max_positions()
         check_range("The maximum source length", limit, 2, most)
-        decoding = replace(self._decoding, **{k: v for k, v in search.items() if v is not None})
-        beam_search = self._engine.search(decoding)
-        counts, truncation, found = Counter[str](), Truncation(limit), None
-        for chunk in batched(documents, _BATCHES_IN_CHUNK * batch_size):
-            if not found and (found := other_language(chunk, self.source_lang)):
-                message = "The documents seem to be in %s, and this model reads %s."
-                logger.warning(message, found, self.source_lang)
-            yield from self._summaries(chunk, beam_search, truncation, batch_size, counts)
+        decoding = self._decoding.changed(**{k: v for k, v in search.items() if v is not None})
+        self._engine.search(decoding)  # refuses bad bounds, also with no document
+        counts, truncation = Counter[str](), Truncation(limit)
+        for number, chunk in enumerate(batched(documents, _BATCHES_IN_CHUNK * batch_size)):
+            if check_text and not number:
+                self._check(chunk, "")
+            texts = [unwrap(text) if has_words(text) else "" for text in chunk]
+            yield from map(
+                normalize, self._summaries(texts, decoding, truncation, batch_size, counts)
+            )
         if truncation.cut:
             advice = f" --max-source-length goes up to {most:,}." * (limit < most)
             logger.warning("%s%s", truncation.describe("documents"), advice)
@@ -116,20 +131,42 @@ class Summarizer:
             message = "Sentences with an empty translation: %d; a runaway one: %d."
             logger.warning(message, counts["empty"], counts["runaway"])
 
+    @property
+    def _first_symbols(self) -> Sequence[str]:
+        """Of the model that reads the user's documents."""
+        return self._source.vocabulary.symbols
+
+    def _check(self, documents: Sequence[str], hint: str) -> None:
+        if stray := self.other_language(sample(enumerate(documents, 1))):
+            error = stray.refusal(f"Document {stray.number}", "the text", "Check the model")
+            raise UserError(f"{error}{hint}")
+
     def _summaries(
         self,
         chunk: list[str],
-        search: BeamSearch,
+        decoding: Decoding,
         truncation: Truncation,
         batch_size: int,
         counts: Counter[str],
     ) -> list[str]:
-        encoded = []
-        for pieces in map(self._source.vocabulary.split, chunk):
+        """Made to write more than a document says, a model would invent the rest."""
+        summaries, by_minimum = list(chunk), defaultdict[int, dict[int, Tensor]](dict)
+        is_monolingual = same_language(self._source.lang, self._target.lang)
+        for row, pieces in enumerate(map(self._source.vocabulary.split, chunk)):
+            if is_monolingual and 0 < len(pieces) < decoding.min_length:
+                continue  # it is its own summary
             truncation.add(len(pieces) + 1)
-            encoded.append(self._source.ids(pieces, truncation.limit))
-        written = iter(search.best_of([ids for ids in encoded if len(ids) > 1], batch_size))
-        return [self._target.text(next(written)) if len(ids) > 1 else "" for ids in encoded]
+            if pieces:
+                ids = self._source.ids(pieces, truncation.limit)
+                by_minimum[min(decoding.min_length, len(pieces))][row] = ids
+            else:
+                summaries[row] = ""
+        for minimum, rows in by_minimum.items():
+            search = self._engine.search(replace(decoding, min_length=minimum))
+            for row, ids in zip(rows, search.best_of([*rows.values()], batch_size), strict=True):
+                written = self._target.text(ids)
+                summaries[row] = self._source.vocabulary.speller.restore(written, chunk[row])
+        return summaries
 
 
 class _PipelineSummarizer(Summarizer):
@@ -139,12 +176,10 @@ class _PipelineSummarizer(Summarizer):
         self, folder: Path, pipeline: Pipeline, device: str | None, engine: str | None
     ) -> None:
         super().__init__(read_model_folder(folder / SUMMARIZER), device, engine)
-        if not (folder / TRANSLATOR).is_dir():
-            raise UserError(f"{folder / TRANSLATOR} is missing. Copy the whole folder again.")
         languages = pipeline.source_lang, pipeline.target_lang
         self._pipeline = pipeline
         self._translator = open_translator(
-            str(folder / TRANSLATOR), *languages, pipeline.prefix, device, engine
+            str(translator_of(folder)), *languages, pipeline.prefix, device, engine
         )
 
     @property
@@ -155,22 +190,28 @@ class _PipelineSummarizer(Summarizer):
     def target_lang(self) -> str:
         return self._pipeline.target_lang
 
+    @property
+    def _first_symbols(self) -> Sequence[str]:
+        return (
+            self._translator.symbols if self._pipeline.translates_first else super()._first_symbols
+        )
+
     def _summaries(
         self,
         chunk: list[str],
-        search: BeamSearch,
+        decoding: Decoding,
         truncation: Truncation,
         batch_size: int,
         counts: Counter[str],
     ) -> list[str]:
         if self._pipeline.translates_first:
             chunk = self._translate(chunk, counts)
-        summaries = super()._summaries(chunk, search, truncation, batch_size, counts)
+        summaries = super()._summaries(chunk, decoding, truncation, batch_size, counts)
         return summaries if self._pipeline.translates_first else self._translate(summaries, counts)
 
     def _translate(self, texts: list[str], counts: Counter[str]) -> list[str]:
         beam = self._pipeline.beam
-        results = translate_documents(self._translator, list(map(normalize, texts)), beam)
+        results = translate_documents(self._translator, texts, beam)
         for result in results:
             counts.update(empty=result.empty, runaway=result.runaway)
         return [result.text for result in results]

@@ -24,7 +24,7 @@ def open_backbone(name: str, prefix: str | None = None) -> Backbone:
 
 
 def open_seq2seq(name: str, prefix: str | None) -> Seq2SeqBackbone:
-    with loading(f"The summarizer {name}") as library:
+    with loading(f"The model {name}") as library:
         config = library.AutoConfig.from_pretrained(name, **SAFELY)
     if config.model_type not in FAMILIES:
         raise UserError(f"{name} is a {config.model_type} model. Give a {_WHOLE_MODELS}.")

@@ -1,6 +1,7 @@
 """Reading fairseq checkpoints, ours and stock ones, and what ours add to the stock format."""
 
 import pickle
+import zipfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from fairseq.models.transformer import TransformerModel, base_architecture
 from fairseq_cls.compat import allow_checkpoint_arguments
 from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side, dictionary_names
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.models.folder import read_model_folder
 from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import (
@@ -73,7 +74,7 @@ def _load(path: Path) -> dict[str, Any]:
     allow_checkpoint_arguments()
     try:
         state: dict[str, Any] = load_checkpoint_to_cpu(str(path))
-        if state.get("cfg") is not None:
+        if state.get("cfg") is not None and not _is_damaged(path):
             return state
     except pickle.UnpicklingError as error:
         if "Unsupported global" in str(error):
@@ -83,9 +84,17 @@ def _load(path: Path) -> dict[str, Any]:
             ) from None
     except PermissionError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    except Exception:  # torch and fairseq raise many kinds for a file of another sort
-        pass
+    except Exception as error:  # torch and fairseq raise many kinds for a file of another sort
+        raise_if_exhausted(error, path)
     raise UserError(f"{path} is not a whole fairseq checkpoint. Check the path, or copy it again.")
+
+
+def _is_damaged(path: Path) -> bool:
+    """torch writes a checksum of each tensor, and does not read it."""
+    if not zipfile.is_zipfile(path):  # from before torch 1.6
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(entry.CRC for entry in archive.infolist()) and bool(archive.testzip())
 
 
 def _network(args: Namespace) -> dict[str, Any]:
@@ -116,7 +125,7 @@ def _with_stock_sides(model: TrainedModel, task: Any) -> TrainedModel:
         if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):
             raise UserError(f"{mismatch}. Put the original dictionaries beside the checkpoint.")
         sides.append(replace(side, max_length=min(side.max_length, model.network[positions])))
-    return replace(model, sides=(sides[0], sides[1]))
+    return replace(model, sides=(sides[0], sides[1]), is_stock=True)
 
 
 def _name_by_size(model: TrainedModel, index: int) -> str | None:

@@ -2,9 +2,9 @@
 
 import gc
 import math
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -20,11 +20,32 @@ def choose_device(name: str | None = None) -> torch.device:
     """By default a GPU, if there is one."""
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    gpus = [
+        f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())
+    ]
     known = ["cpu", *(["cuda", *gpus] if gpus else [])]
     if name not in known:
         raise UserError(f"The device {name} is not here. Choose from {', '.join(known)}.")
     return torch.device(name)
+
+
+def describe_device() -> str:
+    if choose_device().type == "cpu":
+        return "the CPU"
+    return f"a GPU: {torch.cuda.get_device_name(0)}"
+
+
+def require_gpus(count: int, asked: str) -> None:
+    """`asked` says what asks for them."""
+    if (found := torch.cuda.device_count() if torch.cuda.is_available() else 0) >= count:
+        return
+    if found:
+        raise UserError(f"{asked}, and this machine has {found}. Lower --gpus.")
+    if not (torch.version.cuda or torch.version.hip):
+        cause = "is built for CPUs alone. Install another: TORCH_BUILD=cu126 scripts/setup.sh"
+    else:
+        cause = "finds none. Check nvidia-smi: cu130 needs driver 580, and cu126 an older one."
+    raise UserError(f"{asked}, and torch {torch.__version__} {cause}")
 
 
 def release_memory() -> None:
@@ -52,8 +73,17 @@ def in_batches(
         fitting = min(budget / max(sizes[order[start]], 1), most_items, share)
         batches.append([items[index] for index in order[start : start + max(int(fitting), 1)]])
         start += len(batches[-1])
+    failed = threading.Event()
+
+    def unless_failed(batch: Sequence[_Item]) -> list[_Result]:
+        try:
+            return [] if failed.is_set() else within_memory(work, batch)
+        except BaseException:
+            failed.set()
+            raise
+
     with ThreadPoolExecutor(workers) as pool:
-        outputs = (pool.map if workers > 1 else map)(partial(within_memory, work), batches)
+        outputs = list((pool.map if workers > 1 else map)(unless_failed, batches))
         results = dict(zip(order, chain.from_iterable(outputs), strict=True))
     return [results[index] for index in range(len(items))]
 

@@ -15,6 +15,7 @@ from fairseq_cls.models.search import BeamSearch, Decoding
 from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.storage import using_temporary_files
 
 logger = logging.getLogger(__name__)
 
@@ -124,6 +125,7 @@ def _convert(network: TeacherStudentModel, device: torch.device, compute_type: s
     with ExitStack() as stack:
         # CTranslate2 leaves its intra_threads as OpenMP's setting, which is torch's too.
         stack.callback(torch.set_num_threads, threads := torch.get_num_threads())
+        stack.enter_context(using_temporary_files())
         spec.save(folder := stack.enter_context(tempfile.TemporaryDirectory()))
         return ctranslate2.Translator(
             folder,

@@ -98,6 +98,7 @@ class FastSearch(BeamSearch):
     def _search(self, documents: Sequence[Tensor], shortest: int, ngram: int) -> list[list[_Ids]]:
         """Each document's hypotheses, the best first. It has none if they are in doubt."""
         marks = self._target.dictionary
+        forbidden = marks.pad(), marks.unk(), *self._target.forbidden
         sources = [token_names(document.tolist()) for document in documents]
         results = self._translator.translate_batch(
             sources,
@@ -107,7 +108,7 @@ class FastSearch(BeamSearch):
             max_decoding_length=self._longest,
             min_decoding_length=shortest,
             no_repeat_ngram_size=ngram,
-            suppress_sequences=[token_names([mark]) for mark in (marks.pad(), marks.unk())],
+            suppress_sequences=[token_names([id_]) for id_ in forbidden],
             length_penalty=1,  # so a score is the mean over pieces
             return_scores=self._decoding.beam > 1,
             return_end_token=True,

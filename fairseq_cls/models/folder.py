@@ -1,5 +1,6 @@
 """A model folder: weights, dictionaries, tokenizers and a config. No pickle, no outside path."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,8 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from fairseq_cls.data.side import Side, dictionary_path
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
+from fairseq_cls.models.integrity import check_integrity, integrity_entry
 from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.seq2seq.backbone import load_seq2seq
 from fairseq_cls.models.seq2seq.blueprint import SETTING
@@ -33,7 +35,7 @@ def is_fairseq_model(name: str) -> bool:
     path = Path(name)
     if MODEL_FOLDER.is_in(path):  # Hugging Face's description has the same file name
         return MODEL_FOLDER.name.encode() in (path / MODEL_FOLDER.file).read_bytes()
-    return path.exists() or path.suffix == ".pt"
+    return path.exists() or path.suffix == ".pt" or not re.fullmatch(r"(\w[\w.-]*/)?[\w.-]+", name)
 
 
 def write_model_folder(model: TrainedModel, folder: Path) -> None:
@@ -42,7 +44,7 @@ def write_model_folder(model: TrainedModel, folder: Path) -> None:
     if blueprint := model.blueprint:
         inner = folder / LIBRARY_FOLDER
         write_library_folder(inner, network.decoder.library_model, blueprint, source.vocabulary)
-        write_search(inner, blueprint, model.decoding, target.max_length)
+        write_search(inner, blueprint, model.decoding, target)
     else:
         tied = tied_weights(weights := network.state_dict())
         (folder / _WEIGHTS).write_bytes(save({n: w for n, w in weights.items() if n not in tied}))
@@ -53,7 +55,7 @@ def write_model_folder(model: TrainedModel, folder: Path) -> None:
         "network": model.network,
         "tied_weights": tied,
     }
-    MODEL_FOLDER.write(folder, config)
+    MODEL_FOLDER.write(folder, config | integrity_entry(folder))
 
 
 def read_model_folder(folder: Path) -> TrainedModel:
@@ -73,16 +75,18 @@ def read_model_folder(folder: Path) -> TrainedModel:
     try:
         weights = _read_weights(folder, config)
         source, target = (Side.load(folder, name, config[name]) for name in _SIDES)
-        decoding = Decoding(**config["decoding"])
-        model = TrainedModel(folder, config["network"], weights, (source, target), decoding)
-    except (OSError, SafetensorError) as error:
+        decoding = Decoding.stored(config["decoding"])
+        model = TrainedModel(folder, dict(config["network"]), weights, (source, target), decoding)
+    except (OSError, SafetensorError, MemoryError) as error:
+        raise_if_exhausted(error, folder)
         raise UserError(f"{folder / _WEIGHTS} cannot be read ({error}). Copy it again.") from None
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise UserError(f"{folder / MODEL_FOLDER.file} is damaged ({error}). Restore it.") from None
     for index, side in enumerate((source, target)):
         path = dictionary_path(folder, _SIDES[index])
         if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):
             raise UserError(f"{mismatch}. Restore the dictionary.")
+    check_integrity(folder, config)
     return model
 
 

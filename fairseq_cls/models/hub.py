@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.extras import import_extra
 
 SAFELY: dict[str, Any] = {"trust_remote_code": False}
@@ -26,11 +27,20 @@ def loading(what: str) -> Iterator[Any]:
     except UserError:
         raise
     except Exception as error:  # the hub, the tokenizers and the weights each raise their own kinds
+        raise_if_exhausted(error, what[0].lower() + what[1:])
         cause = str(error).strip().partition("\n")[0]
         raise UserError(
             f"{what} cannot be loaded ({cause}) Check the name and the network, "
             "or give the folder of a downloaded model."
         ) from None
+
+
+def downloaded_revision(name: str) -> str:
+    """The commit of a model that has been opened by its name. Its makers can push another."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json")
+    return Path(config).parent.name if isinstance(config, str) else ""
 
 
 def load_tokenizer(name: str) -> Any:

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 from torch import Tensor
 
-from fairseq_cls.compat import mend_repeat_blocking
+from fairseq_cls.compat import forbid_pieces, mend_repeat_blocking
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.device import in_batches
 from fairseq_cls.models.generator import Generator
 from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.storage import check_kinds
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,29 @@ class Decoding:
     no_repeat_ngram: int = 3
     gnmt_penalty: bool = False
     """Divide by ((5 + length) / 6) ** length_penalty, and not by length ** length_penalty."""
+
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any]) -> "Decoding":
+        """Raises a TypeError for one that a model folder cannot have."""
+        decoding = cls(**settings)
+        check_kinds(vars(decoding), **{field.name: field.type for field in fields(cls)})
+        if decoding.beam < 1 or min(decoding.min_length, decoding.no_repeat_ngram) < 0:
+            raise TypeError("a number of its search is too low")
+        return decoding
+
+    def changed(self, **changes: Any) -> "Decoding":
+        """A bound on length that is not among `changes` gives way to one that is."""
+        new = replace(self, **changes)
+        if "min_length" not in changes:
+            return new.within(new.max_length or math.inf)
+        is_in_the_way = "max_length" not in changes and new.min_length > (
+            new.max_length or math.inf
+        )
+        return replace(new, max_length=None) if is_in_the_way else new
+
+    def within(self, longest: float) -> "Decoding":
+        """A minimum of half the maximum leaves room to end a sentence."""
+        return self if self.min_length < longest else replace(self, min_length=int(longest) // 2)
 
 
 def parse_decoding(texts: Mapping[str, str]) -> dict[str, Any]:
@@ -80,6 +104,7 @@ class BeamSearch:
             unk_penalty=math.inf,  # "<unk>" is never a word of a summary
         )
         mend_repeat_blocking(generator, self._target.separator)
+        forbid_pieces(generator, self._target.forbidden)
         return generator
 
     def __call__(self, net_input: Mapping[str, Tensor]) -> list[str]:

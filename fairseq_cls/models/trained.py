@@ -13,7 +13,7 @@ from fairseq.data import Dictionary
 from torch import Tensor
 
 from fairseq_cls.data.side import Side, read_sentencepiece
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.seq2seq.blueprint import Blueprint
 from fairseq_cls.models.teacher_student import TeacherStudentModel
@@ -34,6 +34,8 @@ class TrainedModel:
     decoding: Decoding = Decoding()
     translator: "TrainedModel | None" = None
     """One that was trained jointly with it, and that translates its documents."""
+    is_stock: bool = False
+    """Whether its dictionaries came from outside its file."""
 
     @cached_property
     def blueprint(self) -> Blueprint | None:
@@ -55,7 +57,14 @@ class TrainedModel:
 
     def build(self, source: Dictionary, target: Dictionary) -> TeacherStudentModel:
         task = SimpleNamespace(source_dictionary=source, target_dictionary=target)
-        model = TeacherStudentModel.build_model(Namespace(**self.network), task)
+        try:
+            model = TeacherStudentModel.build_model(Namespace(**self.network), task)
+        except UserError:
+            raise
+        except Exception as error:  # a setting of the wrong kind can raise any
+            raise_if_exhausted(error, self.path)
+            origin = self.path / "config.json" if self.path.is_dir() else self.path
+            raise UserError(f"{origin} has settings of no network ({error}). Restore it.") from None
         if mismatch := self.weight_mismatch(model):
             raise UserError(f"{self.path} does not fit its own settings: {mismatch}. Restore it.")
         model.load_state_dict(dict(self.weights))

@@ -4,20 +4,21 @@ import json
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.outputs import OutputFolder
 from fairseq_cls.recipes.experiment import Experiment
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Plan, copy_result
 from fairseq_cls.recipes.zero_shot import ZeroShot
-from fairseq_cls.storage import FolderFormat, new_folder
+from fairseq_cls.storage import FolderFormat
 
 _REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_translation.json")
 
 
-def back_translate(inputs: Inputs, settings: Settings, data: Path) -> dict[str, Any]:
+def back_translate(inputs: Inputs, settings: Settings, data: OutputFolder) -> dict[str, Any]:
     """Returns the report. Until `data` is whole, the work is kept in a folder beside it."""
-    work = Path(f"{data.resolve()}.partial")
+    work = Path(f"{data.path.resolve()}.partial")
     plan, corpus = Plan(work), inputs.monolingual
     steps = ZeroShot(Experiment(plan, settings), inputs, whole_documents=True)
     if test := corpus.tables.get("test"):
@@ -31,7 +32,7 @@ def back_translate(inputs: Inputs, settings: Settings, data: Path) -> dict[str, 
     pseudo = steps.pseudo_sources
     with using(work, alone=True):
         plan.carry_out()
-        with new_folder(data) as draft:
+        with data.writing() as draft:
             copy_result(student, draft)
             copy_result(teacher, draft / "teacher")
             if pseudo.translator.folder:

@@ -8,6 +8,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.tables.source import list_headers
+from fairseq_cls.text.languages import same_language
 
 PIPELINES = ("summarize-translate", "translate-summarize")
 """Given a --summarizer, these train no summarizer."""
@@ -25,7 +26,7 @@ def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
     source, target = inputs.source_lang, inputs.target_lang
     check_columns(source, target, inputs.headers)
     if settings.summarizer:
-        lang = target if target.lower().partition("-")[0] == "en" else source
+        lang = target if same_language(target, "en") else source
         given = f"a --summarizer is given, and is taken to work in {lang}"
         return Choice(PIPELINES[lang == target], given)
     document, summary = f"doc_{source}", f"summary_{target}"

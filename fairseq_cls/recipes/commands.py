@@ -67,24 +67,35 @@ def run_fairseq(
     folder: Path,
     log: Path,
     processes: int = 1,
+    device: Sequence[str] = (),
     on_line: Callable[[str], None] = lambda line: None,
 ) -> None:
     """Run fairseq-`command` in `folder`. Its output is added to `log` and passed to `on_line`.
 
+    The flags `device` hold for this machine alone, and so are left out of the logged command.
     On a signal to stop, this waits for the command to save.
     """
     argv = command_line(command, arguments)
     with log.open("a", encoding="utf-8") as stream:
         stream.write(f"$ {shlex.join(argv)}\n")
-    start = _srun if processes > 1 and os.environ.get("SLURM_NTASKS") == str(processes) else _fork
+    start = _srun if processes > 1 and _tasks_of_job() == processes else _fork
     with log.open(encoding="utf-8", errors="replace") as output, stopping.deferred():
         said = _Output(output, on_line)
-        with start(argv, folder, log.resolve(), processes) as children:
+        with start([*argv, *device], folder, log.resolve(), processes) as children:
             status = _wait(children, said)
     if said.stopped:  # the signal went to the command alone
         raise stopping.Stopped
     if status:
         raise UserError(f"{argv[0]} failed: {_cause(status, said, folder)}\nIts log is {log}")
+
+
+def _tasks_of_job() -> int:
+    """0 outside SLURM. Some of its releases count them only for a job that asked with --ntasks."""
+    total, nodes, on_each = (
+        int(os.environ.get(f"SLURM_{name}", 0))
+        for name in ("NTASKS", "JOB_NUM_NODES", "NTASKS_PER_NODE")
+    )
+    return total or nodes * on_each
 
 
 def _wait(children: Sequence[_Child], said: _Output) -> int:
@@ -133,6 +144,8 @@ def _fork(argv: list[str], folder: Path, log: Path, processes: int) -> Iterator[
 @contextmanager
 def _srun(argv: list[str], folder: Path, log: Path, processes: int) -> Iterator[list[_Child]]:
     launcher = ["srun", f"--ntasks={processes}", "--kill-on-bad-exit=1", "--export=ALL"]
+    if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):  # which srun does not inherit
+        launcher.append(f"--cpus-per-task={cpus}")
     command = [*launcher, sys.executable, "-u", "-m", worker.__name__, str(_free_port()), *argv]
     with log.open("ab") as out:
         child = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=out, stderr=out)

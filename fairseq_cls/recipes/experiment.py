@@ -12,8 +12,11 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.inference.export import export_model
 from fairseq_cls.inference.summarizer import Summarizer
 from fairseq_cls.models.backbone import open_backbone
-from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.checkpoint import read_checkpoint
 from fairseq_cls.models.engine import check_engine
+from fairseq_cls.models.folder import is_fairseq_model, write_model_folder
+from fairseq_cls.models.hub import downloaded_revision
+from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.pipeline import change_decoding
 from fairseq_cls.models.pretrained_encoder import EncoderBackbone
 from fairseq_cls.models.search import parse_decoding
@@ -31,7 +34,7 @@ from fairseq_cls.recipes.settings import Settings
 from fairseq_cls.recipes.steps import Awaited, Plan, copy_result, fingerprint, fingerprint_files
 from fairseq_cls.recipes.system import System
 from fairseq_cls.recipes.training_flags import training_flags
-from fairseq_cls.tasks.command_line import is_from_plugin, training_flag_error
+from fairseq_cls.tasks.command_line import is_from_plugin, loss_revision, training_flag_error
 from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
@@ -42,6 +45,9 @@ _PLUGIN = "plugin.py"
 class Experiment:
     def __init__(self, plan: Plan, settings: Settings) -> None:
         check_engine(settings.engine)
+        start = settings.start_from
+        if start and start != SCRATCH and not (settings.teacher or is_fairseq_model(start)):
+            settings = replace(settings, backbone=start, start_from=SCRATCH)
         self.plan, self.settings = plan, settings
         self.backbone = None
         if settings.backbone:
@@ -79,6 +85,11 @@ class Experiment:
     def has_fixed_vocabulary(self) -> bool:
         """Whether its summarizers read every language with one that is pretrained."""
         return bool(self.backbone or self.pretrained)
+
+    @property
+    def spelling_revision(self) -> int:
+        """Of the data steps, which respell what a pretrained vocabulary lacks."""
+        return int(self.has_fixed_vocabulary)
 
     def check_text(self, columns: Mapping[str, Sequence[str]]) -> None:
         """Refuse columns that its summarizers could not read or write."""
@@ -147,6 +158,7 @@ class Experiment:
             lambda folder: training.train(folder, name, chosen),
             resumes=True,
             commands=[command_line("train", chosen.complete())],
+            revision=loss_revision(words),
         )
         return self.plan.add(
             f"{name}-model",
@@ -173,7 +185,9 @@ class Experiment:
             change_decoding(folder, changes)
 
         settings = {"model": system.model.name, "decoding": changes}
-        step = self.plan.add(f"{name}-search", f"Set the search of {name}", settings, build)
+        step = self.plan.add(
+            f"{name}-search", f"Set the search of {name}", settings, build, revision=1
+        )
         return replace(system, model=step)
 
     def writer(self, model: Path) -> Awaited[Summarizer]:
@@ -185,20 +199,24 @@ class Experiment:
         """What its text depends on. The default engine adds nothing, so stored steps still fit."""
         return [model.name, self.settings.engine] if self.settings.engine else model.name
 
-    def imported(self, path: Path) -> Path:
+    def imported(self, path: Path, lang: str | None = None) -> Path:
         """A copy of the user's model inside the run, which then depends on no outside path."""
-        return self.plan.add(
-            "given-model",
-            f"Copy {path}",
-            {"files": fingerprint_files(path)},
-            lambda folder: export_model(path, folder),
-            early=True,
-        )
+        settings: dict[str, object] = {"files": model_identity(str(path))}
+        is_ours = is_fairseq_model(str(path))
+
+        def copy(folder: Path) -> None:
+            if is_ours:
+                export_model(path, folder)
+            else:
+                write_model_folder(open_model(path, lang), folder)
+
+        settings |= {} if is_ours else {"lang": lang}
+        return self.plan.add("given-model", f"Copy {path}", settings, copy, early=True)
 
     def _given_model(self) -> TrainedModel | None:
         start = self.settings.start_from
         path = Path(start) if start and start != SCRATCH else self.settings.teacher
-        return read_model(path) if path else None
+        return open_model(path) if path else None
 
     @cached_property
     def _backbone_step(self) -> Path:
@@ -207,7 +225,7 @@ class Experiment:
             return self.imported(self.settings.teacher)
         name, prefix = self.backbone.name, self.settings.summarizer_prefix
         settings = {
-            "model": pretrained_identity(name),
+            "model": model_identity(name),
             **({} if prefix is None else {"prefix": prefix}),
         }
         return self.plan.add("backbone", f"Copy {name}", settings, self.backbone.save, early=True)
@@ -230,8 +248,14 @@ def awaited_vocabulary(step: Path) -> Awaited[Vocabulary]:
     )
 
 
-def pretrained_identity(name: str) -> str:
-    return fingerprint_files(Path(name)) if Path(name).is_dir() else name
+def model_identity(name: str) -> str:
+    """It changes with any byte that the model is read from."""
+    if not (path := Path(name)).exists():
+        return f"{name}@{downloaded_revision(name)}"
+    if path.is_file() and (model := read_checkpoint(path)).is_stock:
+        symbols = (symbol for side in model.sides or () for symbol in side.vocabulary.symbols)
+        return fingerprint([fingerprint_files(path), *symbols])
+    return fingerprint_files(path)
 
 
 def from_step(folder: Path) -> Path:

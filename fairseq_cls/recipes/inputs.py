@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.checks import check_languages, log_table
 from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.parallel import ParallelText, Translations
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.corpus.table import Table, read_table
+from fairseq_cls.tables.aligned_files import table_files
 from fairseq_cls.tables.options import Reading
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,11 @@ class Inputs:
     parallel_file: Path | None = None
     translations_file: Path | None = None
     _parallel: dict[str, ParallelText] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[Path]:
+        tables = (path for paths in self.files.values() for path in paths)
+        return table_files(*tables, self.parallel_file, self.translations_file)
 
     def read_now(self, *, zero_shot: bool) -> object:
         """What such a recipe starts from, so that a bad file is refused before torch loads."""
@@ -56,6 +62,7 @@ class Inputs:
         logger.info(
             "train: %s of %s rows have a %s", f"{len(rows):,}", f"{len(table.rows):,}", column
         )
+        check_languages(table)
         return rows
 
     @cached_property

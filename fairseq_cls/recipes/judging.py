@@ -1,5 +1,6 @@
 """The rows that systems are judged on, with their references and their way of scoring."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,10 +9,16 @@ from fairseq_cls.corpus.checks import log_table
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.recipes.system import System
-from fairseq_cls.scoring.corpus import warn_if_perl
+from fairseq_cls.scoring.corpus import check_references
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.tables.columns import further_references
 from fairseq_cls.tables.options import Reading
+from fairseq_cls.tables.source import first_numbers
+
+logger = logging.getLogger(__name__)
+
+_LEAK_OF_A_BENCHMARK = 0.02
+"""Published test sets repeat about 1% of their training set, and are scored whole."""
 
 
 @dataclass
@@ -32,8 +39,9 @@ class Judging:
         if (key := (split, document, summary)) not in self._tables:
             # A zero-shot system trained on another language's documents, which can leak too.
             train = system.splits["train"].whole
-            trained_on = [column for column in train.columns if column.startswith("doc_")]
-            sought = {c: self.headers.get(c, c) for c in (document, summary, *trained_on)}
+            sought = {
+                c: self.headers.get(c, c) for c in (document, summary, *train.document_columns)
+            }
             sought |= zip(
                 further_references(summary), further_references(sought[summary]), strict=True
             )
@@ -42,12 +50,40 @@ class Judging:
             table.require(document, *([summary] if train or summary in self.headers else []))
             if not any(split == seen for seen, _, _ in self._tables):
                 log_table(split, table, {}, train)
-            warn_if_perl(self.scorer(split, summary), {table.path: table.rows.texts(summary)})
+                _log_leak(table, system)
+            for column in (summary, *further_references(summary)):
+                check_references(self.scorer(split, summary), table.rows.texts(column), table.path)
             self._tables[key] = table
         return self._tables[key].rows
+
+    def leaked_lines(self, system: System, split: str) -> set[int]:
+        """Of the test rows that are not scored, since the system was trained on their document."""
+        if split == "valid":
+            return set()
+        leaked = _leaked(rows := self.rows(system, split), system)
+        return set(leaked.lines.tolist()) if _would_flatter(leaked, rows) else set()
 
     def scorer(self, split: str, summary: str) -> Scorer:
         scorer = Scorer.configure(summary.removeprefix("summary_"), self.protocols.get(split))
         if scorer.vocabulary:
             scorer.score("a", ["a"])  # fetches it, which must not fail only after training
         return scorer
+
+
+def _leaked(rows: Rows, system: System) -> Rows:
+    train = system.splits["train"].whole
+    return rows.sharing(train, *train.document_columns)
+
+
+def _would_flatter(leaked: Rows, rows: Rows) -> bool:
+    """A test set of nothing but training rows is a check of the fit."""
+    return _LEAK_OF_A_BENCHMARK * len(rows) < len(leaked) < len(rows)
+
+
+def _log_leak(table: Table, system: System) -> None:
+    if leaked := _leaked(table.rows, system):
+        effect = "are not scored" if _would_flatter(leaked, table.rows) else "flatters scores"
+        logger.warning(
+            "  rows whose document also occurs in training, which %s: %s (at %s %s)",
+            *(effect, f"{len(leaked):,}", table.unit, first_numbers(leaked[:6].lines.tolist())),
+        )

@@ -41,7 +41,7 @@ def chain(
 
     parts = {SUMMARIZER: summarizer.model.name, TRANSLATOR: translator.identity}
     title = f"Join the {' and the '.join(reversed(parts) if translates_first else parts)}"
-    model = experiment.plan.add("pipeline", title, {**parts, **asdict(pipeline)}, build)
+    model = experiment.plan.add("pipeline", title, {**parts, **asdict(pipeline)}, build, revision=1)
     splits = judged_on(summarizer.splits, valid)
     return _Chain(model, f"doc_{source}", f"summary_{target}", splits, translator)
 

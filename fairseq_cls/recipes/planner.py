@@ -58,6 +58,7 @@ class Planner:
         if self._experiment.settings.summarizer:
             teacher, valid = self._given_summarizer(self._inputs.source_lang)
         else:
+            self.supervised.require_own_language()
             teacher, corpus = self.supervised.teacher(), self.supervised.corpus
             valid = corpus.validation_rows(corpus.target_summary)
         return pipelines.chain(self._experiment, teacher, translator, valid, translates_first=False)

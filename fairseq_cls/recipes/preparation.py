@@ -25,7 +25,7 @@ from fairseq_cls.text.vocabulary import SEPARATOR, Vocabulary
 logger = logging.getLogger(__name__)
 
 BETWEEN_PARTS = "\n"
-"""In a cell, which as normalised text holds none, this stands for the separator."""
+"""In a summary of two parts, each of one line, this stands for the separator."""
 _MOST_UNKNOWN = 0.5
 _LIMIT_OPTIONS = {"doc": "--max-source-length", "summary": "--max-target-length"}
 
@@ -74,29 +74,46 @@ def student_roles(corpus: Corpus) -> dict[str, str]:
 
 
 def write_data_folder(
-    folder: Path, splits: Splits, roles: Mapping[str, str], sides: tuple[Side, Side]
+    folder: Path,
+    splits: Splits,
+    roles: Mapping[str, str],
+    sides: tuple[Side, Side],
+    *,
+    two_parts: bool = False,
 ) -> None:
     """Fill the empty `folder`. `roles` names each role's column; `sides` say how to cut text."""
     streams = {
         column: replace(sides[role.endswith("summary")], lang=column.partition("_")[2])
         for role, column in roles.items()
     }
-    write_streams(folder, splits, roles, streams)
+    write_streams(folder, splits, roles, streams, two_parts=two_parts)
 
 
 def write_streams(
-    folder: Path, splits: Splits, roles: Mapping[str, str], streams: Mapping[str, Side]
+    folder: Path,
+    splits: Splits,
+    roles: Mapping[str, str],
+    streams: Mapping[str, Side],
+    *,
+    two_parts: bool = False,
 ) -> None:
     """As `write_data_folder`, with a side of its own for each column."""
     counts: dict[str, dict[str, dict[str, int]]] = {split: {} for split in splits}
+    for column, side in streams.items():
+        texts = splits["train"].texts(column) if "train" in splits else []
+        if lacking := side.vocabulary.lacking_letters(texts):
+            raise UserError(
+                f"The given vocabulary cannot spell {column}: it lacks {lacking}. Give a model or "
+                "a tokenizer that knows the language."
+            )
     for column, side in streams.items():
         pairs = (tuple(map(roles.get, pair)) for pair in ROLE_PAIRS)
         names = [f"{pair[0]}-{pair[1]}.{column}" for pair in pairs if column in pair]
         for split, rows in splits.items():
             first, *copies = (folder / f"{split}.{name}" for name in dict.fromkeys(names))
-            cutter = _Cutter(side)
-            texts = tqdm(rows.texts(column), f"{split} {column}", leave=False, disable=None)
-            write_stream(first, map(cutter.ids, texts), len(side.dictionary))
+            cutter = _Cutter(side, two_parts and column == roles["summary"])
+            bar = tqdm(rows.texts(column), f"{split} {column}", leave=False, disable=None)
+            write_stream(first, map(cutter.ids, bar), len(side.dictionary))
             for copy in copies:
                 copy_stream(first, copy)
             counts[split][column] = cutter.report(split, column)
@@ -109,14 +126,14 @@ def write_streams(
 class _Cutter:
     """Cuts one column's texts into ids, and counts what that does to them."""
 
-    def __init__(self, side: Side) -> None:
-        self._side, self._lengths = side, array("i")
+    def __init__(self, side: Side, two_parts: bool) -> None:
+        self._side, self._two_parts, self._lengths = side, two_parts, array("i")
         self._truncation = Truncation(side.max_length)
         self._pieces = self._unknown = 0
 
     def ids(self, text: str) -> list[int]:
         side, known = self._side, self._side.dictionary.indices
-        parts = list(map(side.vocabulary.split, text.split(BETWEEN_PARTS)))
+        parts = list(map(side.vocabulary.split, text.split(BETWEEN_PARTS, self._two_parts)))
         room = side.max_length // len(parts) - 1  # each ends with a separator or the end mark
         pieces = parts[0][:room]
         for part in parts[1:]:

@@ -48,7 +48,9 @@ class PseudoSources:
         }
         verb = "Pair up the sentences of" if self.given else "Back-translate"
         title = f"{verb} {sum(map(len, self.splits.values())):,} documents"
-        self.step = plan.add("pseudo-sources", title, settings, self._build, resumes=True)
+        self.step = plan.add(
+            "pseudo-sources", title, settings, self._build, resumes=True, revision=1
+        )
 
     def results(self, split: str) -> Iterator[PseudoSource]:
         return (PseudoSource(*each) for each in read_chunks(self.step / f"{split}.jsonl"))
@@ -72,14 +74,15 @@ class PseudoSources:
 
     def _build(self, folder: Path) -> None:
         translator, reader = self.translator.load(), self._reader and self._reader.load()
+        languages = self.translator.languages
 
         def translate(documents: Sequence[str]) -> list[PseudoSource]:
             if reader:
-                documents = [_sentences_read(document, reader) for document in documents]
+                documents = [_sentences_read(each, reader, languages[0]) for each in documents]
             return translate_documents(translator, documents, self.translator.beam)
 
         def adopt(pairs: Sequence[tuple[str, str]]) -> list[PseudoSource]:
-            return [adopt_translation(*pair) for pair in pairs]
+            return [adopt_translation(*pair, languages) for pair in pairs]
 
         for split, rows in self.splits.items():
             path = folder / f"{split}.jsonl"
@@ -91,6 +94,6 @@ class PseudoSources:
                 write_in_chunks(path, documents, len(rows), translate, f"translating {split}")
 
 
-def _sentences_read(document: str, reader: Side) -> str:
+def _sentences_read(document: str, reader: Side, lang: str) -> str:
     _, last = reader.vocabulary.spans(document)[: reader.max_length - 1][-1]
-    return document[: max(end for start, end in sentence_spans(document) if start < last)]
+    return document[: max(end for start, end in sentence_spans(document, lang) if start < last)]

@@ -2,10 +2,11 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import hold_out
+from fairseq_cls.corpus.splits import apart_from, count_distinct, hold_out
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes import preparation
 from fairseq_cls.recipes.chunks import read_chunks, write_in_chunks
@@ -22,15 +23,17 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -
     experiment, corpus, teacher = steps.experiment, steps.corpus, steps.teacher_sides
     roles = {"document": corpus.source, "summary": corpus.summary}
     unwritten, real = {"train": documents}, {"valid": corpus.source_valid}
-    if not corpus.source_valid:
-        if len(documents) < 2:
+    if corpus.source_valid:
+        unwritten["train"] = apart_from(documents, corpus.source_valid, corpus.tables["train"])
+    else:
+        if count_distinct(documents, corpus.source) < 2:
             raise UserError(f"Too few rows have a {corpus.source} to validate. Add some.")
         logger.info(
             "No validation row has a %s, so %s is validated on pseudo-summaries.",
             corpus.source,
             name,
         )
-        unwritten["train"], unwritten["valid"] = hold_out(documents, documents)
+        unwritten["train"], unwritten["valid"] = hold_out(documents, documents, corpus.source)
         real = {}
     texts = {split: rows.texts(corpus.source) for split, rows in unwritten.items()}
     experiment.check_text({corpus.source: texts["train"]})
@@ -39,7 +42,7 @@ def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -
     model = experiment.writer(writer.model)
 
     def write(folder: Path) -> None:
-        summarize = model.load().summarize
+        summarize = partial(model.load().summarize, check_text=False)
         for split, each in texts.items():
             write_in_chunks(
                 folder / f"{split}.jsonl", each, len(each), summarize, f"summarizing {split}"

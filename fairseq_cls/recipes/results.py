@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -31,8 +31,10 @@ def update_results(run: Path, **parts: Any) -> None:
     _RUN.write(run, kept | parts)
 
 
-def results_lock(run: Path) -> AbstractContextManager[None]:
-    return in_turn(run / ".results.lock")
+def results_lock(run: Path, *, to_read: bool = False) -> AbstractContextManager[None]:
+    """Reading writes nothing, also where there is no run yet."""
+    lock = run / ".results.lock"
+    return nullcontext() if to_read and not lock.exists() else in_turn(lock)
 
 
 def is_split(key: str) -> bool:
@@ -48,11 +50,13 @@ def add_result(run: Path, name: str, result: Mapping[str, Any]) -> None:
     update_results(run, recipes={**read_results(run), name: result}, over_seeds=means)
 
 
-def add_mean(run: Path, name: str, members: Sequence[str], splits: Sequence[str]) -> None:
+def add_mean(run: Path, name: str, members: Sequence[str]) -> None:
     """The mean and the sample standard deviation, over results that differ in their seed."""
     recipes = read_results(run)
     mean: dict[str, Any] = {"of": list(members)}
-    for split in splits:
+    for split in filter(is_split, recipes[members[0]]):
+        if not all(split in recipes[member] for member in members):
+            continue
         scores = [recipes[member][split] for member in members]
         mean[split] = {
             metric: {key: _spread([each[metric][key] for each in scores]) for key in "rpf"}

@@ -6,20 +6,22 @@ from pathlib import Path
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import Backbone
-from fairseq_cls.models.folder import MODEL_FOLDER
 from fairseq_cls.recipes.experiment import Experiment
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.judging import Judging
 from fairseq_cls.recipes.locks import using
 from fairseq_cls.recipes.planner import Planner
-from fairseq_cls.recipes.publishing import Entry, publish
+from fairseq_cls.recipes.publishing import Entry, Publisher
 from fairseq_cls.recipes.registry import Recipe
-from fairseq_cls.recipes.results import read_results
+from fairseq_cls.recipes.results import read_results, results_lock
 from fairseq_cls.recipes.steps import Plan, fingerprint
 from fairseq_cls.recipes.sweeps import Variant, effective_settings, result_name
 from fairseq_cls.recipes.system import System
+from fairseq_cls.scoring.corpus import check_references
 from fairseq_cls.storage import write_text
+from fairseq_cls.tables.aligned_files import table_files
 from fairseq_cls.text.lines import join_lines
+from fairseq_cls.text.words import has_words
 
 _SUMMARIES = "summaries.txt"
 
@@ -58,8 +60,10 @@ class Run:
                 values = {name: each.values[name] for name in kept}
                 combination.results.append(name := result_name(each.recipe, values))
                 self._entries[name] = replace(each, values=values)
-        for name in self._entries:
-            MODEL_FOLDER.check_destination(folder / name / "model", overwrite=True)
+        models = (path for variant in variants for path in variant.settings.paths)
+        self.given = [*inputs.paths, *table_files(*judging.tests.values()), *models]
+        """The user's files and folders."""
+        self._publisher = Publisher(folder, self._entries, judging, self.given)
         for swept in variants[0].values:
             if not any(swept in entry.values for entry in self._entries.values()):
                 raise UserError(f"{swept} changes none of these recipes. Leave out its sweep.")
@@ -76,6 +80,13 @@ class Run:
     def describe(self, part: Part) -> str:
         return self._plan.describe(part.steps)
 
+    def check_outputs(self, part: Part) -> None:
+        with results_lock(self.folder, to_read=True):
+            self._publisher.check(part.results)
+
+    def trains(self, part: Part) -> bool:
+        return self._plan.has_commands_to_run(part.steps)
+
     def download(self) -> None:
         """Into Hugging Face's cache. Planning has fetched translators and tokenizers already."""
         for backbone in self._backbones.values():
@@ -84,7 +95,7 @@ class Run:
     def carry_out(self, part: Part) -> None:
         with using(self.folder, alone=False, needs_locks=part != self.whole):
             self._plan.carry_out(part.steps)
-            publish(self.folder, self._entries, part.results, self._judging)
+            self._publisher.publish(part.results)
 
     def _plan_variant(
         self, recipes: Sequence[Recipe], variant: Variant, inputs: Inputs
@@ -109,17 +120,22 @@ class Run:
         self, experiment: Experiment, name: str, system: System, split: str
     ) -> Path:
         """Summaries come from the model folder, so the score is that of what the user gets."""
-        self._judging.scorer(split, system.summary_column)
+        scorer = self._judging.scorer(split, system.summary_column)
         column, model = system.document_column, experiment.writer(system.model)
         rows = system.splits[split] if split == "valid" else self._judging.rows(system, split)
+        if split == "valid":
+            check_references(scorer, rows.texts(system.summary_column), "The validation rows")
+        # Only a model that was given can be news to a test set that has passed its own check.
+        checks = split != "valid" and self._judging.reading.of(None).check_text
 
         def build(folder: Path) -> None:
             documents = [row.cells[column] for row in self._judging.rows(system, split)]
-            summaries = model.load().summarize(documents, progress=True)
+            summaries = model.load().summarize(documents, progress=True, check_text=checks)
             write_text(folder / _SUMMARIES, join_lines(summaries))
 
         # A pseudo-source is not known yet, but the model's name depends on it.
-        known = fingerprint(row.cells.get(column, "") for row in rows)
+        texts = (row.cells.get(column, "") for row in rows)
+        known = fingerprint(text if has_words(text) else "" for text in texts)
         settings = {"model": model.identity, "documents": known}
         title = f"Summarize {len(rows):,} {split} documents with {name}"
         step = self._plan.add(f"{name}-{split.partition('.')[0]}", title, settings, build)

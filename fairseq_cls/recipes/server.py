@@ -2,13 +2,24 @@
 
 import gc
 import importlib
-import os
 import signal
+from collections.abc import Callable
+from typing import Any
+
+import torch
 
 from fairseq_cls.stopping import SIGNALS
 
-# Otherwise, merely asking whether there is a GPU leaves CUDA unusable after a fork.
-os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+_is_importing = True
+
+
+def _once_forked(ask: Callable[[], Any], until_then: object) -> Callable[[], Any]:
+    return lambda: until_then if _is_importing else ask()
+
+
+# fairseq counts the GPUs as it is imported. That can start CUDA, which then fails after a fork.
+torch.cuda.device_count = _once_forked(torch.cuda.device_count, 0)
+torch.cuda.is_available = _once_forked(torch.cuda.is_available, False)
 
 # A scheduler signals every process of a job. The server has to outlive a child that is saving.
 for _number in SIGNALS:
@@ -17,4 +28,5 @@ for _number in SIGNALS:
 importlib.import_module("fairseq_cls.tasks.command_line").warm_up()
 importlib.import_module("fairseq_cli.train")
 importlib.import_module("torch._dynamo")  # optimizers import it on first use, which takes seconds
+_is_importing = False
 gc.freeze()  # or each child would search, and so copy, all of these objects

@@ -1,5 +1,6 @@
 """What the user chose for a run. None leaves a setting to its default."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,3 +52,11 @@ class Settings:
     processes: int = 1
     precision: str | None = None
     """fairseq's flag: "fp16", "bf16" or "amp"."""
+
+    @property
+    def paths(self) -> list[Path]:
+        """Of the user's models and files. A Hugging Face name is none."""
+        models = (self.teacher, self.backbone, self.start_from, self.summarizer, self.plugin)
+        files = (value for value in self.overrides.values() if "/" in value)
+        names = (*models, *self.translating.translators.values(), *files)
+        return [Path(name) for name in names if name and os.path.exists(name)]  # noqa: PTH110

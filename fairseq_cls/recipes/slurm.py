@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.outputs import OutputFolder
 from fairseq_cls.recipes.steps import fingerprint
 from fairseq_cls.storage import write_text
 from fairseq_cls.text.lines import join_lines
@@ -39,7 +40,8 @@ class Submission:
 
     def script(self) -> str:
         """Its one argument is that of --only; in a job array, that is the task's number."""
-        command = shlex.join([sys.executable, "-m", "fairseq_cls", *self.arguments])
+        arguments = (word for word in self.arguments if word != "--dry-run")
+        command = shlex.join([sys.executable, "-m", "fairseq_cls", *arguments])
         return join_lines(
             [
                 "#!/bin/bash",
@@ -66,6 +68,7 @@ class Submission:
             "account": self.account,
             "time": self.time,
             "nodes": self.nodes,
+            "ntasks": self.processes,
             "ntasks-per-node": self.processes // self.nodes,
             "gres": self.gpus and f"gpu:{self.gpus}",
             "signal": f"B:USR1@{self._warning}",
@@ -80,8 +83,8 @@ class Submission:
         if not dry:
             if not shutil.which("sbatch"):
                 raise UserError("sbatch was not found. Submit from the cluster's login node.")
-            self._script_path.parent.mkdir(parents=True, exist_ok=True)
-            write_text(self._script_path, self.script())
+            with OutputFolder(self._script_path.parent, "jobs").writing(lambda _: True) as draft:
+                write_text(draft / self._script_path.name, self.script())
         said = [f"# {self._script_path}:", self.script()] if dry else []
 
         def send(title: str, part: str | None, *more: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import shlex
 import shutil
 import time
@@ -16,7 +17,7 @@ from typing import Any, Generic, TypeVar
 from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.errors import UserError, disk_full, is_disk_full
 from fairseq_cls.recipes.locks import FOLDER_LOCK, in_turn
-from fairseq_cls.storage import FolderFormat, write_text
+from fairseq_cls.storage import FolderFormat, checksum, checksums, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class Plan:
         resumes: bool = False,
         early: bool = False,
         commands: Sequence[Sequence[str]] = (),
+        revision: int = 0,
     ) -> Path:
         """Plan a step, and return the folder that will hold its result.
 
@@ -70,7 +72,9 @@ class Plan:
             resumes: whether `build` can carry on in the folder of an interrupted attempt.
             early: run before the others, so that bad data is refused before any training.
             commands: those of fairseq that `build` runs, for a dry run to show.
+            revision: raise it when a correction changes the result, so that old ones are redone.
         """
+        settings = {**settings, "revision": revision} if revision else settings
         key = fingerprint([json.dumps(settings, sort_keys=True)])
         folder = self._root / f"{name}-{key[:10]}"
         self._steps.setdefault(folder, _Step(title, settings, build, resumes, early, commands))
@@ -85,6 +89,9 @@ class Plan:
                 with in_turn(self._root / ".locks" / folder.name):
                     if not folder.exists():
                         _build(step, folder)
+
+    def has_commands_to_run(self, only: Collection[Path]) -> bool:
+        return any(self._steps[folder].commands and not folder.exists() for folder in only)
 
     def describe(self, only: Collection[Path] | None = None) -> str:
         """Each step as a comment, and its fairseq commands as a shell would take them."""
@@ -104,9 +111,12 @@ class Plan:
 
     def discard(self) -> None:
         """Remove every step, and their run folder unless it holds something else."""
-        shutil.rmtree(self._root)
+        for folder in self._root.iterdir():
+            if re.fullmatch(r"\.locks|[\w-]+-[0-9a-f]{10}(\.partial)?", folder.name):
+                shutil.rmtree(folder)
         (self._root.parent / FOLDER_LOCK).unlink(missing_ok=True)
         with suppress(OSError):
+            self._root.rmdir()
             self._root.parent.rmdir()
 
 
@@ -150,9 +160,6 @@ def fingerprint_rows(splits: Splits, *columns: str) -> dict[str, str]:
 
 
 def fingerprint_files(path: Path) -> str:
-    """Of one file, or of the files in a folder."""
-    digests = []
-    for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
-        with file.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return fingerprint(digests)
+    """Of one file, or of the files in a folder at any depth."""
+    found = checksums(path) if path.is_dir() else {"": checksum(path)}
+    return fingerprint(f"{name} {each}" if "/" in name else each for name, each in found.items())

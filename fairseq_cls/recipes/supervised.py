@@ -11,7 +11,7 @@ from fairseq_cls.corpus.splits import Corpus, Splits
 from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDConfig
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.recipes import preparation
 from fairseq_cls.recipes.experiment import Experiment, from_step
@@ -19,6 +19,8 @@ from fairseq_cls.recipes.methods import CROSS_ENTROPY
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
 from fairseq_cls.recipes.system import System
 from fairseq_cls.tasks.first_weights import SCRATCH
+from fairseq_cls.text.languages import is_other_language
+from fairseq_cls.text.normalization import normalize
 from fairseq_cls.text.vocabulary import SEPARATOR
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class Supervised:
         start = self.settings.start_from
         self._start = Path(start) if start and start != SCRATCH else None
         self._given = [path for path in (self.settings.teacher, self._start) if path]
+        self._other_language = ""
         self._given_sides = self._check_given_models() if self._given else None
 
     def teacher(self) -> System:
@@ -47,6 +50,8 @@ class Supervised:
         `writes_both` puts the source-language summary and a separator before its own.
         """
         corpus, settings, splits = self.corpus, self.settings, self._student_splits
+        if taught:
+            self.require_own_language()
         if taught or writes_both:
             self._require_a_training_pair()
         if writes_both:
@@ -58,6 +63,11 @@ class Supervised:
             flags += ["--teacher", from_step(self._teacher)]
         model = self.experiment.train(name, "student", data, splits, settings.preset.student, flags)
         return System(model, corpus.document, corpus.target_summary, splits)
+
+    def require_own_language(self) -> None:
+        """Of a given teacher that is to teach or to summarize, and is not just first weights."""
+        if fault := self._other_language:
+            raise UserError(f"{fault} Give one that summarizes in that language.")
 
     def require_both_summaries(self) -> Splits:
         """The students' rows that have both."""
@@ -97,7 +107,7 @@ class Supervised:
     @cached_property
     def _teacher(self) -> Path:
         if self.settings.teacher:
-            return self.experiment.imported(self.settings.teacher)
+            return self._imported(self.settings.teacher)
         splits = self.corpus.splits(self.corpus.source_summary)
         data = self._data("teacher", splits, preparation.teacher_roles(self.corpus))
         flags, schedule = [*CROSS_ENTROPY, *self._start_flags], self.settings.preset.teacher
@@ -107,7 +117,7 @@ class Supervised:
     def _start_flags(self) -> list[object]:
         start: object = self.settings.start_from
         if self._start:
-            start = from_step(self.experiment.imported(self._start))
+            start = from_step(self._imported(self._start))
         shape = ["--arch", MODEL_NAME] if self._given else self.experiment.architecture
         return [*shape, *(["--start-from", start] if start else [])]
 
@@ -116,7 +126,7 @@ class Supervised:
         """With the vocabulary that every model of these recipes shares."""
         experiment = self.experiment
         if given := self._given_sides:
-            return Awaited(experiment.imported(self._given[0]).name, lambda: given)
+            return Awaited(self._imported(self._given[0]).name, lambda: given)
         vocabulary = experiment.summarizer_vocabulary(self.corpus.training_text())
         return Awaited(vocabulary.identity, lambda: experiment.sides(vocabulary.load()))
 
@@ -130,7 +140,7 @@ class Supervised:
             )
 
         def joined(rows: Rows) -> Rows:
-            parts = zip(*map(rows.texts, corpus.columns[1:]), strict=True)
+            parts = zip(*(map(normalize, rows.texts(c)) for c in corpus.columns[1:]), strict=True)
             return rows.with_column(
                 corpus.target_summary, map(preparation.BETWEEN_PARTS.join, parts)
             )
@@ -147,7 +157,9 @@ class Supervised:
         def build(folder: Path) -> None:
             document, summary = sides.load()
             summary = replace(summary, max_length=parts * summary.max_length)
-            preparation.write_data_folder(folder, splits, roles, (document, summary))
+            preparation.write_data_folder(
+                folder, splits, roles, (document, summary), two_parts=parts > 1
+            )
 
         settings = {
             "vocabulary": sides.identity,
@@ -157,19 +169,28 @@ class Supervised:
             "text": fingerprint_rows(splits, *roles.values()),
         }
         title = f"Prepare the {name}'s data: {len(splits['train']):,} training rows"
-        return self.experiment.plan.add(f"{name}-data", title, settings, build, early=True)
+        return self.experiment.plan.add(
+            f"{name}-data",
+            title,
+            settings,
+            build,
+            early=True,
+            revision=self.experiment.spelling_revision,
+        )
+
+    def _imported(self, model: Path) -> Path:
+        return self.experiment.imported(model, self.corpus.source_lang)
 
     def _check_given_models(self) -> tuple[Side, Side]:
         if self.settings.vocab_size:
             raise UserError(f"The vocabulary is that of {self._given[0]}. Leave out --vocab-size.")
-        first, *others = map(read_model, self._given)
+        first, *others = (open_model(path, self.corpus.source_lang) for path in self._given)
         sides = self.experiment.limits.for_model(first)
-        # A stock model's languages are only the names of its streams, such as "src".
-        if self.settings.teacher and sides[0].vocabulary.has_tokenizer:
-            for verb, side in zip(("reads", "writes"), sides, strict=True):
-                if side.lang != self.corpus.source_lang:
-                    message = "The teacher %s %s %s, not %s."
-                    logger.warning(message, first.path, verb, side.lang, self.corpus.source_lang)
+        lang = self.corpus.source_lang
+        for verb, side in zip(("reads", "writes"), sides, strict=True):
+            if self.settings.teacher and is_other_language(side.lang, lang):
+                self._other_language = f"The teacher {first.path} {verb} {side.lang}, not {lang}."
+                logger.warning("%s", self._other_language)
         for start in others:
             for index, side in enumerate(start.text_sides()):
                 name = f"The dictionary of {start.path}"

@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.device import release_memory
+from fairseq_cls.models.device import choose_device, release_memory
 from fairseq_cls.recipes.commands import run_fairseq
 from fairseq_cls.recipes.training_flags import TrainingFlags
 
@@ -20,6 +20,8 @@ def train(folder: Path, name: str, flags: TrainingFlags) -> None:
     """Train in `folder`, carrying on from any checkpoint that an earlier attempt left there."""
     updates = flags.updates
     release_memory()
+    # Decided here, since a child that asks in another way can get another answer.
+    device = ["--cpu"] if choose_device().type == "cpu" else []
     with tqdm(total=updates, desc="training", unit="update", leave=False, disable=None) as bar:
         try:
             run_fairseq(
@@ -28,11 +30,12 @@ def train(folder: Path, name: str, flags: TrainingFlags) -> None:
                 folder=folder,
                 log=folder / "train.log",
                 processes=flags.processes,
+                device=device,
                 on_line=lambda line: _show_progress(line, bar, updates),
             )
         except UserError as error:
             raise UserError(str(error).replace("--set STEP.", f"--set {name}.")) from None
-    for checkpoint in folder.glob("checkpoint_*_*.pt"):
+    for checkpoint in folder.glob("checkpoint_[0-9]*_*[0-9].pt"):
         checkpoint.unlink()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cls.corpus.parallel import ParallelText
-from fairseq_cls.corpus.splits import Splits, hold_out
+from fairseq_cls.corpus.splits import Splits, count_distinct, hold_out
 from fairseq_cls.data.folder import STUDENT_ROLES
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
@@ -15,7 +15,7 @@ from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.folder import is_fairseq_model
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.experiment import Experiment, from_step, pretrained_identity
+from fairseq_cls.recipes.experiment import Experiment, from_step, model_identity
 from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
@@ -86,9 +86,10 @@ def fine_tune(
             "give a checkpoint or a model folder as --translator."
         )
     if not pairs["valid"]:
-        if len(pairs["train"]) < 2:
+        (document,) = (rows := pairs["train"]).document_columns
+        if count_distinct(rows, document) < 2:
             raise UserError(f"Too few rows have {' and '.join(columns)} to validate. Add some.")
-        pairs = dict(zip(("train", "valid"), hold_out(pairs["train"], pairs["train"]), strict=True))
+        pairs = dict(zip(("train", "valid"), hold_out(rows, rows, document), strict=True))
     roles = dict(zip(STUDENT_ROLES, columns, strict=True))
 
     def prepare(folder: Path) -> None:
@@ -118,7 +119,7 @@ def _given(experiment: Experiment, name: str, languages: tuple[str, str]) -> Pla
     load()  # refuses a bad one before any step
     if is_fairseq_model(name):
         return _from_folder(experiment, experiment.imported(Path(name)), languages)
-    identity = {"model": pretrained_identity(name), "direction": [*languages, prefix]}
+    identity = {"model": model_identity(name), "direction": [*languages, prefix]}
     return PlannedTranslator(identity, load, languages, experiment.translation_beam, prefix)
 
 
@@ -156,7 +157,7 @@ def _trained(
     translator, rows = _from_folder(experiment, model, languages), parallel.splits["test"]
 
     def test(folder: Path) -> None:
-        originals = [row.cells[original] for row in rows]
+        originals = list(rows.texts(original))
         results = translate_documents(translator.load(), originals, translator.beam)
         texts, references = [r.text for r in results], [[row.cells[wanted]] for row in rows]
         bleu = {**sacrebleu_score("bleu", wanted, texts, references), "pairs": len(rows)}
@@ -167,7 +168,8 @@ def _trained(
     text = fingerprint_rows({"test": rows}, *languages)
     title = f"Test the {name} on {len(rows):,} held-out pairs"
     inputs = {"model": translator.identity, "beam": translator.beam, "text": text}
-    return replace(translator, tested=experiment.plan.add(f"{name}-test", title, inputs, test))
+    tested = experiment.plan.add(f"{name}-test", title, inputs, test, revision=1)
+    return replace(translator, tested=tested)
 
 
 def _from_folder(

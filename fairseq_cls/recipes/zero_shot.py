@@ -12,7 +12,7 @@ from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.criterions.gen_attn_teach import GenAttnTeachConfig
 from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.pipeline import TRANSLATOR
 from fairseq_cls.recipes import preparation, translators
 from fairseq_cls.recipes.aligned_data import AlignedData
@@ -23,8 +23,8 @@ from fairseq_cls.recipes.overrides import take_count
 from fairseq_cls.recipes.pseudo_sources import PseudoSources
 from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
 from fairseq_cls.recipes.system import System
-from fairseq_cls.storage import new_folder
 from fairseq_cls.tasks.first_weights import SCRATCH
+from fairseq_cls.text.languages import is_other_language
 from fairseq_cls.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -47,8 +47,8 @@ class _Student(System):
 
     def publish_extras(self, folder: Path) -> None:
         if (translator := self.pseudo_sources.translator).tested:
-            with new_folder(folder / TRANSLATOR) as draft:
-                translator.load().save(draft)
+            (folder / TRANSLATOR).mkdir()
+            translator.load().save(folder / TRANSLATOR)
 
 
 class ZeroShot:
@@ -66,7 +66,8 @@ class ZeroShot:
                 "Zero-shot models each have other vocabularies, so no one model can start them "
                 "all. Leave out --start-from; give an existing summarizer as --teacher."
             )
-        self._given = read_model(self.settings.teacher) if self.settings.teacher else None
+        teacher, lang = self.settings.teacher, self.corpus.target_lang
+        self._given = open_model(teacher, lang) if teacher else None
         if self._given:
             self._check_teacher()
         columns = self.corpus.document, self.corpus.summary
@@ -115,6 +116,7 @@ class ZeroShot:
             {"sides": sides.identity, "roles": roles, "text": text},
             lambda folder: preparation.write_data_folder(folder, splits, roles, sides.load()),
             early=True,
+            revision=self.experiment.spelling_revision,
         )
 
     def student_data(self, *, dense: bool, names: Sequence[str] = ("train", "valid")) -> Path:
@@ -160,7 +162,7 @@ class ZeroShot:
     def _teacher(self) -> Path:
         experiment = self.experiment
         if self._given:
-            return experiment.imported(self._given.path)
+            return experiment.imported(self._given.path, self.corpus.target_lang)
         schedule, splits = self.settings.preset.teacher, self.corpus.teacher_splits()
         data, flags = self.teacher_data(), [*CROSS_ENTROPY, *experiment.architecture]
         return experiment.train(_TEACHER, "teacher", data, splits, schedule, flags)
@@ -200,7 +202,7 @@ class ZeroShot:
 
     def _check_teacher(self) -> None:
         reads, writes = (side.lang for side in self.teacher_sides.load())
-        if self.corpus.source_lang in (reads, writes):
+        if any(is_other_language(lang, self.corpus.target_lang) for lang in (reads, writes)):
             raise UserError(
                 f"The teacher {self.settings.teacher} reads {reads} and writes {writes}. "
                 f"Zero-shot recipes need one that reads and writes {self.corpus.target_lang}."

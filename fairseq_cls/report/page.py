@@ -6,7 +6,9 @@ from typing import Any
 
 import jinja2
 
+from fairseq_cls import unrecorded
 from fairseq_cls.errors import UserError
+from fairseq_cls.outputs import OutputFolder
 from fairseq_cls.recipes.results import is_split, read_results, results_lock, update_results
 from fairseq_cls.report.contest_plots import length_plot, sweep_plots
 from fairseq_cls.report.contests import Contest, find_contests
@@ -18,10 +20,18 @@ from fairseq_cls.scoring.scorer import label
 from fairseq_cls.storage import write_text
 from fairseq_cls.version import __version__
 
+_PAGE = "report.html"
+
+
+def check_report(run: Path, inputs: Sequence[Path] = ()) -> None:
+    with results_lock(run, to_read=True):
+        _folder(run, inputs).check(_PAGE)
+
 
 def write_report(run: Path) -> Path:
     if not read_results(run):
         raise UserError(f"{run} holds no results. Give the --out of a finished fairseq-cls run.")
+    check_report(run)
     with results_lock(run):
         contests = find_contests(run)
         distances = measure_distances(run, contests)
@@ -35,8 +45,13 @@ def write_report(run: Path) -> Path:
             trainings=_trainings(run),
             relay=relay_picture(run),
         )
-        write_text(path := run / "report.html", page)
-    return path
+        with _folder(run, ()).writing() as draft:
+            write_text(draft / _PAGE, page)
+    return run / _PAGE
+
+
+def _folder(run: Path, inputs: Sequence[Path]) -> OutputFolder:
+    return OutputFolder(run, "report", inputs, unrecorded.report_files)
 
 
 def _template() -> jinja2.Template:

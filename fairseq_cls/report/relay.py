@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import matplotlib
 import numpy as np
@@ -22,11 +22,11 @@ _MOST_PIXELS = 10_000
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 
 
-def draw_relay(example: RelayExample, output: Path, font: Path | None = None) -> None:
-    """The suffix of `output` chooses the format."""
+def draw_relay(example: RelayExample, out: IO[bytes], form: str, font: Path | None = None) -> None:
+    """`form` is "png", "pdf" or "svg"."""
     summary, document, source = map(_labels, (example.summary, example.document, example.source))
     families, missing = font_families("".join([*summary, *document, *source]), font)
-    if missing and output.suffix.lower() != ".svg":
+    if missing and form != "svg":
         raise UserError(
             f"No installed font can draw {' '.join(sorted(missing)[:8])}. Install one (Debian, "
             "Ubuntu: sudo apt install fonts-noto-cjk fonts-noto-core), give its file with --font, "
@@ -53,8 +53,8 @@ def draw_relay(example: RelayExample, output: Path, font: Path | None = None) ->
         figure.suptitle(f"The relay for line {example.line}", fontsize=12)
         for axes, panel in zip(figure.subplots(4, height_ratios=heights), panels, strict=True):
             _draw_matrix(axes, *panel)
-        undated = {"Date": None} if output.suffix.lower() == ".svg" else None
-        figure.savefig(output, dpi=min(130, _MOST_PIXELS / max(size)), metadata=undated)
+        undated = {"Date": None} if form == "svg" else None
+        figure.savefig(out, format=form, dpi=min(130, _MOST_PIXELS / max(size)), metadata=undated)
 
 
 def _draw_matrix(

@@ -1,6 +1,6 @@
 """What a run's models show of their teachers: the distance of their states, and the relay."""
 
-import tempfile
+import io
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -49,10 +49,10 @@ def relay_picture(run: Path) -> Mapping[str, str] | None:
             continue
         steps = (run / "steps" / step for step in (relay["data"], relay["teacher"], result["step"]))
         settings = {"k": relay["relay-k"], "layer": relay.get("attention-layer")}
-        with suppress(UserError), tempfile.TemporaryDirectory() as folder:  # its steps may be gone
+        with suppress(UserError):  # its steps may be gone
             example = trace_relay(
                 *steps, split="train", line=None, dense=relay["relay"] == "dense", **settings
             )
-            draw_relay(example, path := Path(folder, "relay.svg"))
-            return {"name": name, "image": image_address(path.read_bytes())}
+            draw_relay(example, picture := io.BytesIO(), "svg")
+            return {"name": name, "image": image_address(picture.getvalue())}
     return None

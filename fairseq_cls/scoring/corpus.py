@@ -6,9 +6,11 @@ from typing import Any
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring import perl
-from fairseq_cls.scoring.scorer import Scorer, Scores, as_json, base_language, mean_scores
+from fairseq_cls.scoring.scorer import Scorer, Scores, as_json, mean_scores
+from fairseq_cls.text.languages import Language
 
 References = Sequence[Sequence[str]]
+_MOST_LOST, _MOST_LOST_IN_ENGLISH = 0.005, 0.3  # published English scores lose a few accents
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,11 @@ def score(
     scorer = Scorer.configure(
         lang, protocol, tokenizer, vocabulary, stem=stem, split=split, best_reference=best_reference
     )
-    warn_if_perl(scorer, {"summaries": summaries, "references": list(map(" ".join, wanted))})
+    check_summaries(scorer, summaries, "summaries")
+    for place in range(max(map(len, wanted))):
+        check_references(
+            scorer, ["".join(each[place : place + 1]) for each in wanted], "references"
+        )
     return score_corpus(scorer, summaries, wanted, bleu=bleu, chrf=chrf)
 
 
@@ -79,10 +85,23 @@ def score_corpus(
     return CorpusScore(mean_scores(rows), rows, scorer.signature, empty, others)
 
 
-def warn_if_perl(scorer: Scorer, files: Mapping[Any, Sequence[str]]) -> None:
+def check_summaries(scorer: Scorer, texts: Sequence[str], origin: object) -> None:
+    for number, text in enumerate(texts, 1):
+        scorer.check_length(text, f"{origin}, example {number}")
     if scorer.tokenizer == "perl":
-        for origin, texts in files.items():
-            perl.warn_of_discarded_text(texts, range(1, len(texts) + 1), origin)
+        perl.warn_of_discarded_text(texts, range(1, len(texts) + 1), origin)
+
+
+def check_references(scorer: Scorer, texts: Sequence[str], origin: object) -> None:
+    """A system may fail to write the language, but a scorer must be able to read it."""
+    most = _MOST_LOST_IN_ENGLISH if scorer.is_english else _MOST_LOST
+    if scorer.tokenizer == "perl" and (lost := perl.share_of_lost_letters(texts)) > most:
+        setting = f"--protocol {scorer.protocol}" if scorer.protocol else "--tokenizer perl"
+        raise UserError(
+            f"{origin}: {setting} counts only ASCII, and would discard {lost:.0%} of these "
+            "letters. Leave it out: the default scores any script."
+        )
+    check_summaries(scorer, texts, origin)
 
 
 def sacrebleu_score(
@@ -90,7 +109,8 @@ def sacrebleu_score(
 ) -> dict[str, Any]:
     from sacrebleu import BLEU, CHRF  # an import that plain ROUGE need not wait for
 
-    tokenize = {"zh": "zh", "ja": "char"}.get(base_language(lang), "13a")
+    language = Language.of(lang)
+    tokenize = "zh" if language.base == "zh" else "13a" if language.uses_spaces else "char"
     metric = BLEU(tokenize=tokenize) if name == "bleu" else CHRF()
     most = max(map(len, references))
     streams: Any = list(

@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fairseq_cls.errors import UserError, check_range
+from fairseq_cls.outputs import check_output_file
 from fairseq_cls.scoring import perl
 from fairseq_cls.scoring.scorer import Scorer, Scores, label
-from fairseq_cls.storage import check_output_file, write_text
+from fairseq_cls.storage import write_text
 from fairseq_cls.text.files import TextFile
 from fairseq_cls.text.lines import aligned
 
@@ -64,6 +65,8 @@ def run(
     print(f"Preparing documents... {ignored} line(s) ignored\nRunning ROUGE...")
     rows = []
     for index in _in_perls_order(list(pairs)):
+        for path, line in zip(paths.values(), pairs[index], strict=True):
+            options.scorer.check_length(line, f"{path}, line {index + 1}")
         reference, summary = (perl.split_sentences(line, eos) for line in pairs[index])
         rows.append(options.scorer.score_sentences(summary, [reference]))
     block = "".join(_score_lines(rows, options)) + "\n"

@@ -49,6 +49,11 @@ def first_bytes(sentences: Iterable[str], limit: int, *, each: bool = False) -> 
     return kept
 
 
+def share_of_lost_letters(texts: Iterable[str]) -> float:
+    letters = "".join(filter(str.isalpha, "".join(texts)))
+    return 1 - len(letters.encode("ascii", "ignore")) / len(letters) if letters else 0
+
+
 def warn_of_discarded_text(texts: Sequence[str], numbers: Sequence[int], origin: object) -> None:
     losses = {"the text after '<'": "<", "letters and digits outside ASCII": r"[^\W\x00-\x7f]"}
     for loss, pattern in losses.items():

@@ -76,7 +76,8 @@ def _lcs_overlap(summary: Text, reference: Text) -> Overlap:
             places[token] = places.get(token, 0) | 1 << i
         union = 0
         for other in summary.sentences:
-            union |= _lcs_positions([places.get(token, 0) for token in other], len(sentence))
+            if not places.keys().isdisjoint(other):
+                union |= _lcs_positions([places.get(token, 0) for token in other], len(sentence))
         marked += [token for i, token in enumerate(sentence) if union >> i & 1]
     found, wanted = Counter(summary.tokens), Counter(reference.tokens)
     hits = sum(min(count, found[token], wanted[token]) for token, count in Counter(marked).items())

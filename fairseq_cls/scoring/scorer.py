@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from statistics import fmean
 from typing import Any
@@ -11,6 +11,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.scoring import perl, tokens
 from fairseq_cls.scoring.rouge import Score, Text, rouge
 from fairseq_cls.scoring.stemmer import stem
+from fairseq_cls.text.languages import Language
 from fairseq_cls.text.sentences import split_sentences
 from fairseq_cls.version import __version__
 
@@ -19,13 +20,8 @@ Scores = Mapping[str, Score]
 TOKENIZERS = ("unicode", "jieba", "wordpiece", "perl")
 PROTOCOLS = ("gigaword", "duc2004", "nguyen-luu")
 _MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-uncased"
-_OTHER_NAMES = {"eng": "en", "english": "en", "zho": "zh", "chinese": "zh", "jpn": "ja"}
-
-
-def base_language(lang: str) -> str:
-    """The code without its region or script: en for en-GB and for eng_Latn."""
-    base = lang.lower().replace("_", "-").partition("-")[0]
-    return _OTHER_NAMES.get(base, base)
+LONGEST_TEXT = 20_000
+"""In tokens. ROUGE-L's time grows with the product of the two lengths."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class Scorer:
             if value is not None and value not in known:
                 raise UserError(f"{value!r} is unknown. Choose from {', '.join(known)}.")
         scorer = cls(lang, protocol=protocol, **switches)
-        if protocol == "nguyen-luu" and base_language(lang) != "en":
+        if protocol == "nguyen-luu" and Language.of(lang).base != "en":
             scorer = replace(scorer, tokenizer="wordpiece", vocabulary=_MULTILINGUAL_BERT)
         elif protocol:
             scorer = replace(scorer, tokenizer="perl", max_bytes=75 if protocol == "duc2004" else 0)
@@ -73,6 +69,10 @@ class Scorer:
                 f"WordPiece needs a vocabulary, such as --vocabulary {_MULTILINGUAL_BERT}"
             )
         return replace(scorer, tokenizer=tokenizer, vocabulary=vocabulary)
+
+    @property
+    def is_english(self) -> bool:
+        return Language.of(self.lang).base == "en"
 
     @property
     def measure(self) -> str:
@@ -94,6 +94,17 @@ class Scorer:
         }
         return "|".join(f"{name}:{value}" for name, value in fields.items() if value)
 
+    def check_length(self, text: str, where: object) -> None:
+        # The start of a text is enough to tell, and takes no time.
+        if (
+            len(text) > LONGEST_TEXT
+            and len(self._tokenize(text[: 25 * LONGEST_TEXT])) > LONGEST_TEXT
+        ):
+            raise UserError(
+                f"{where}: this has over {LONGEST_TEXT:,} tokens, which is the limit of ROUGE. "
+                "Check that it is one summary, and that line breaks divide the examples."
+            )
+
     def score(self, summary: str, references: Sequence[str]) -> Scores:
         return self.score_sentences(self._sentences(summary), [*map(self._sentences, references)])
 
@@ -104,11 +115,12 @@ class Scorer:
         return rouge(found, wanted, max_n=self.max_n, best_reference=self.best_reference)
 
     def _sentences(self, text: str) -> list[str]:
+        text = text.replace("\n", " ") if self.tokenizer == "perl" else text
         if not self.split:
             return [text.strip()]
         if self.tokenizer == "perl":
             return perl.split_sentences(text)
-        return split_sentences(text.strip())
+        return split_sentences(text, self.lang)
 
     def _text(self, sentences: Sequence[str]) -> Text:
         if self.tokenizer == "perl":
@@ -128,14 +140,18 @@ class Scorer:
 
     @cached_property
     def _stems(self) -> bool:
-        return self.stem and base_language(self.lang) == "en" and self.tokenizer != "wordpiece"
+        return self.stem and self.is_english and self.tokenizer != "wordpiece"
 
     @cached_property
     def _tokenize(self) -> Callable[[str], list[str]]:
         if self.vocabulary:
-            return tokens.wordpiece_tokenizer(self.vocabulary)
-        others = {"jieba": tokens.jieba_tokens, "perl": perl.tokenize}
-        return others.get(self.tokenizer, tokens.unicode_tokens)
+            # Published scores have that fault.
+            as_published = self.protocol == "nguyen-luu"
+            return tokens.wordpiece_tokenizer(self.vocabulary, unknowns_match=as_published)
+        if self.tokenizer == "perl":
+            return perl.tokenize
+        cut = tokens.jieba_tokens if self.tokenizer == "jieba" else tokens.unicode_tokens
+        return partial(cut, lang=self.lang)
 
 
 def mean_scores(rows: Sequence[Scores]) -> Scores:

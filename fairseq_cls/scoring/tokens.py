@@ -11,37 +11,36 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.extras import import_extra
 from fairseq_cls.scoring import perl
 from fairseq_cls.text.chinese import chinese_words
+from fairseq_cls.text.languages import UNSPACED, Language
 from fairseq_cls.text.lines import read_lines
 
 # Scripts that are written without spaces count by character, all others by word.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 _TOKEN = regex.compile(
-    rf"[{_UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*"
-    rf"|(?:[[\p{{L}}\p{{N}}]--{_UNSPACED}]\p{{M}}*)+",
+    rf"[{UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{UNSPACED}]\p{{M}}*)+",
     regex.VERSION1,
 )
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _SPACE_WITHIN_HAN = regex.compile(r"(?<=\p{Han})\s+(?=\p{Han})")
 _HAN_RUN = regex.compile(r"(\p{Han}+)")
 
 
-def unicode_tokens(text: str) -> list[str]:
-    if text.isascii():
-        return perl.tokenize(text)  # the same tokens, sooner
-    return _TOKEN.findall(unicodedata.normalize("NFKC", text).lower())
+def unicode_tokens(text: str, lang: str = "en") -> list[str]:
+    text = Language.of(lang).fold_case(_plain(text))
+    return perl.tokenize(text) if text.isascii() else _TOKEN.findall(text)  # alike, but sooner
 
 
-def jieba_tokens(text: str) -> list[str]:
+def jieba_tokens(text: str, lang: str = "zh") -> list[str]:
     """Chinese by word. Spaces between characters are ignored, so all systems are cut alike."""
-    parts = _HAN_RUN.split(_SPACE_WITHIN_HAN.sub("", unicodedata.normalize("NFKC", text)))
+    parts = _HAN_RUN.split(_SPACE_WITHIN_HAN.sub("", _plain(text)))
     return [
         token
         for index, part in enumerate(parts)
-        for token in (chinese_words(part) if index % 2 else unicode_tokens(part))
+        for token in (chinese_words(part) if index % 2 else unicode_tokens(part, lang))
     ]
 
 
 @cache
-def wordpiece_tokenizer(vocabulary: str) -> Callable[[str], list[str]]:
+def wordpiece_tokenizer(vocabulary: str, *, unknowns_match: bool) -> Callable[[str], list[str]]:
     """From a Hugging Face name, a tokenizer.json, a vocab.txt, or a folder that holds one."""
     library = import_extra("tokenizers", "wordpiece", "WordPiece")
     path = Path(vocabulary)
@@ -65,4 +64,16 @@ def wordpiece_tokenizer(vocabulary: str) -> Callable[[str], list[str]]:
         ) from None
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    return lambda text: list(tokenizer.encode(text, add_special_tokens=False).tokens)
+
+    def tokens(text: str) -> list[str]:
+        found = tokenizer.encode(text, add_special_tokens=False)
+        return [
+            text[start:end].lower() if token == "[UNK]" and not unknowns_match else token
+            for token, (start, end) in zip(found.tokens, found.offsets, strict=True)
+        ]
+
+    return tokens
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))

@@ -7,7 +7,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.tables.options import Reading
 from fairseq_cls.tables.source import Record, Source, header_key, list_headers
 from fairseq_cls.text.files import TextFile
-from fairseq_cls.text.lines import aligned, lines_of
+from fairseq_cls.text.lines import aligned, sound_lines
 
 
 class AlignedFiles(Source):
@@ -35,11 +35,18 @@ class AlignedFiles(Source):
 
     def records(self) -> Iterator[Record]:
         headers, given = tuple(header for header, _ in self._files), self._reading.of
+        sign, encoding = given(self.path).sign_of_garbling, given(self.path).encoding
         columns = [
-            (file, lines_of(TextFile(file, given(file).encoding or given(self.path).encoding)))
+            (file, sound_lines(TextFile(file, given(file).encoding or encoding), sign))
             for _, file in self._files
         ]
         return (Record(n, headers, cells) for n, cells in enumerate(aligned(columns), 1))
+
+
+def table_files(*paths: Path | None) -> list[Path]:
+    """The files that are read for these, of which some may be prefixes or folders."""
+    given = list(filter(None, paths))
+    return [*filter(Path.is_file, given), *(f for path in given for _, f in column_files(path))]
 
 
 def column_files(path: Path) -> list[tuple[str, Path]]:

@@ -1,14 +1,23 @@
 """One text for each example: a table's column, or a plain file's lines."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.opening import is_table, open_table
+from fairseq_cls.tables.opening import (
+    SUFFIXES,
+    is_table,
+    open_table,
+    starts_with_our_columns,
+    text_table,
+)
 from fairseq_cls.tables.options import Reading
-from fairseq_cls.tables.source import Source, list_headers
+from fairseq_cls.tables.source import Source, header_key, list_headers
+from fairseq_cls.text.binary import format_suffix
 from fairseq_cls.text.files import TextFile
-from fairseq_cls.text.lines import lines_of
+from fairseq_cls.text.lines import sound_lines
 
 _MOST_REFERENCES = 9
 
@@ -34,32 +43,62 @@ class Column:
         """
         self._header, self._flag = header or default or "", flag
         self._wanted = (self._header, *(further_references(self._header) if references else ()))
+        self._options, wanted = reading.of(path), list(filter(None, self._wanted))
         self._file: Source | TextFile
-        if path and (header or is_table(path, reading)):
-            self._file = open_table(path, reading, list(filter(None, self._wanted)))
+        if path and (is_table(path, reading) or (header and not path.exists())):
+            self._file = open_table(path, reading, wanted)
         else:
-            self._file = TextFile(path, reading.of(path).encoding)
+            self._file = file = TextFile(path, self._options.encoding)
+            if header or starts_with_our_columns(file):
+                file.keep()
+                self._file = text_table(file, self._options, wanted)
+
+    @property
+    def can_be_reread(self) -> bool:
+        if isinstance(file := self._file, TextFile):
+            return not file.is_pipe
+        return not (file.path.is_fifo() and format_suffix(file.path) in SUFFIXES)
+
+    @property
+    def name(self) -> str:
+        return self._header if self.table else "the text"
+
+    def where(self, number: int) -> str:
+        return (
+            f"{file.name}, line {number}"
+            if isinstance(file := self._file, TextFile)
+            else file.where(number)
+        )
+
+    def choose(self, header: str) -> None:
+        """Another column of its table."""
+        self._header, self._wanted = header, (header,)
 
     @property
     def table(self) -> Source | None:
         return self._file if isinstance(self._file, Source) else None
 
     def __iter__(self) -> Iterator[str]:
-        return (cells[0] for cells in self._rows())
+        return (text for _, text in self.numbered())
+
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        return ((number, cells[0]) for number, cells in self._rows())
 
     def columns(self) -> list[Sequence[str]]:
         """This one, and the further references that have text."""
-        columns = list(zip(*self._rows(), strict=True)) or [()]
+        columns = list(zip(*(cells for _, cells in self._rows()), strict=True)) or [()]
         return [columns[0], *filter(any, columns[1:])]
 
-    def _rows(self) -> Iterator[Sequence[str]]:
+    def _rows(self) -> Iterator[tuple[int, Sequence[str]]]:
         if isinstance(table := self._file, TextFile):
-            yield from ((line,) for line in lines_of(table))
+            lines = sound_lines(table, self._options.sign_of_garbling)
+            yield from enumerate(zip(lines), 1)
             return
         self._require_header(table)
         for record in table.examples():
-            yield table.cells(record, self._wanted)
+            yield record.number, table.cells(record, self._wanted)
         self._require_header(table)
+        table.finish()
 
     def _require_header(self, table: Source) -> None:
         if table.headers and not (self._header and table.has(self._header)):
@@ -69,6 +108,18 @@ class Column:
                 f"{table.path} {cause} {list_headers(table.headers)}. "
                 f"Name the one to use with {usage}."
             )
+
+
+def new_summary_column(table: Source, lang: str) -> str:
+    """Not summary_en_2, which would read as a second reference."""
+    names = (f"{'generated_' * bool(n)}summary_{lang}{f'_{n}' * (n > 1)}" for n in count())
+    return next(name for name in names if not table.has(name))
+
+
+def generated_columns(table: Source, lang: str) -> list[str]:
+    """Those that `summarize` added beside a column of references."""
+    name = re.compile(rf"generated_summary_{re.escape(lang.casefold())}(_\d+)?")
+    return [header for header in table.headers if name.fullmatch(header_key(header))]
 
 
 def further_references(column: str) -> list[str]:

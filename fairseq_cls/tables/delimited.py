@@ -19,9 +19,14 @@ from fairseq_cls.text.limits import LONGEST_ROW, too_long
 logger = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv", ".tab")
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
 _FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def inert(text: str) -> str:
+    """So that a spreadsheet program will not run it as a formula."""
+    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
 
 
 class _Dialect(NamedTuple):
@@ -39,8 +44,7 @@ class _Dialect(NamedTuple):
         )
 
     def write(self, text: str) -> str:
-        """One cell, which a spreadsheet program will not run as a formula."""
-        text = "'" * text.startswith(_FORMULA_STARTS) + text
+        text = inert(text)
         if self.delimiter in text or (self.quoted and '"' in text):
             return '"' + text.replace('"', '""') + '"'
         return text
@@ -62,7 +66,7 @@ class Delimited(Grid):
         self.suffixes = SUFFIXES[:1] if suffix == ".csv" else SUFFIXES
         self._hint = _EXCELS_HINT.match(file.head)
         named = options.delimiter or (self._hint and self._hint[1].strip('"'))
-        delimiters = named or sorted(_DELIMITERS, key=lambda d: (d == "\t") == (suffix == ".csv"))
+        delimiters = named or sorted(DELIMITERS, key=lambda d: (d == "\t") == (suffix == ".csv"))
         trials = [
             self._try(_Dialect(delimiter, quotes == "enclose"), wanted)
             for delimiter in delimiters
@@ -124,6 +128,7 @@ class Delimited(Grid):
     def _rows(self) -> Iterator[GridRow]:
         width = len(self._header.cells)
         short: list[int] = []
+        named, unfinished = extent(self._header.cells), 0
         for number, cells, lines in self._parse():
             if len(lines) > 1 and self._may_be_many_rows(lines):
                 raise UserError(
@@ -137,15 +142,29 @@ class Delimited(Grid):
                         f"{width}. Put double quotes around text that holds "
                         f"{self._dialect.delimiter!r}, or pass --delimiter or --header-row."
                     )
-                short += [number] * (len(cells) < extent(self._header.cells) and len(short) < 6)
+                short += [number] * (len(cells) < named and len(short) < 6)
+            # The line break of an unquoted cell leaves one cell alone, or two parts of one row.
+            if self._is_record(number, cells) and self._options.short_rows != "pad":
+                if unfinished and unfinished + len(cells) - 1 <= named:
+                    raise self._broken(number - 1)
+                if len(cells) == 1 < named or (len(cells) < named and self._options.short_rows):
+                    raise self._broken(number)
+                unfinished = len(cells) if len(cells) < named else 0
             yield number, cells
         if short and not self._warned:
             self._warned = True
             logger.warning(
                 "%s, row %s: there are fewer cells than in the header, and the last are read as "
-                "empty. A cell with a line break needs double quotes around it.",
+                "empty.",
                 *(self.path, first_numbers(short)),
             )
+
+    def _broken(self, number: int) -> UserError:
+        return UserError(
+            f"{self.where(number)}: this has fewer cells than the header, and may be part of a row "
+            "with a line break. Put double quotes around a cell that has one. If such rows only "
+            "leave out their empty last cells, pass --short-rows pad."
+        )
 
     def _may_be_many_rows(self, lines: Iterable[str]) -> bool:
         tabs = len(self._header.cells) - 1

@@ -1,7 +1,6 @@
 """What spreadsheets of any format share: a header, perhaps below a title, and rows under it."""
 
 import logging
-import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -10,11 +9,11 @@ from statistics import median_low
 from typing import NamedTuple
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.source import Record, Source, header_key
+from fairseq_cls.tables.labels import are_labels
+from fairseq_cls.tables.source import USUAL_HEADER, Record, Source, first_numbers, header_key
 
 logger = logging.getLogger(__name__)
 
-_USUAL_HEADER = re.compile(r"(doc|summary)_[a-z]{2,3}([-_]\w+)?")
 _ROWS_SEARCHED = 50
 
 GridRow = tuple[int, Sequence[str]]
@@ -40,7 +39,8 @@ class Grid(Source):
                 else f"{path} is empty. Give it a header, and one row for each example."
             )
         super().__init__(path, header.cells)
-        self._header = header
+        self._header, self._is_given, self._named_repeats = header, bool(given), False
+        self._keys = list(map(header_key, header.cells[: extent(header.cells)]))
         if header.titles and not given:
             logger.info(
                 "%s: row %d is the header, and the text above it is not read. If that is wrong, "
@@ -54,12 +54,27 @@ class Grid(Source):
     def records(self) -> Iterator[Record]:
         headers = self._header.cells
         padding = [""] * len(headers)
+        repeats = []
         for number, cells in self._rows():
             if self._is_record(number, cells):
                 yield Record(number, headers, [*cells, *padding][: len(headers)])
+            elif number > self._header.number and has_text(cells):
+                repeats.append(number)
+        if repeats and not self._named_repeats:
+            self._named_repeats = True
+            message = "%s, row %s: this is a header too, and is skipped."
+            logger.warning(message, self.path, first_numbers(repeats))
 
     def _is_record(self, number: int, cells: Sequence[str]) -> bool:
-        return number > self._header.number and has_text(cells)
+        if number <= self._header.number or not has_text(cells):
+            return False
+        if number == self._header.number + 1 and not self._is_given and are_labels(cells):
+            return False
+        # Joined exports have one header each. The last name tells most rows from it at once.
+        last = cells[len(self._keys) - 1] if len(cells) >= len(self._keys) else ""
+        if len(last) > 2 * len(self._keys[-1]) + 9 or header_key(last) != self._keys[-1]:
+            return True
+        return list(map(header_key, cells[: extent(cells)])) != self._keys
 
 
 def has_text(cells: Iterable[str]) -> bool:
@@ -79,7 +94,7 @@ def find_header(
 
     def known(cells: Sequence[str]) -> tuple[int, int]:
         names = set(map(header_key, cells))
-        return len(names & keys), sum(bool(_USUAL_HEADER.fullmatch(name)) for name in names)
+        return len(names & keys), sum(bool(USUAL_HEADER.fullmatch(name)) for name in names)
 
     filled = (row for row in rows if row[0] >= (given or 0) and has_text(row[1]))
     first = list(islice(filled, 1 if given else _ROWS_SEARCHED))

@@ -163,6 +163,17 @@ class _Window:
         return bool(block)
 
 
+def plain(value: Any) -> Any:
+    """A nested value of a record, as `json.dumps` takes it."""
+    if isinstance(value, list):
+        return list(map(plain, value))
+    if isinstance(value, dict):
+        value = tuple(value.items())
+    if isinstance(value, tuple) and all(isinstance(pair, tuple) for pair in value):
+        return {key: plain(item) for key, item in value}
+    return value if isinstance(value, bool | None) else str(value)
+
+
 def _is_too_deep(value: Any, levels: int = DEEPEST_NESTING) -> bool:
     if not isinstance(value, tuple | list):
         return False

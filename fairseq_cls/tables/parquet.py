@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.extras import import_extra
 from fairseq_cls.tables.source import Record, Source
 from fairseq_cls.text.binary import open_seekable
@@ -14,7 +14,7 @@ from fairseq_cls.text.limits import check_unpacked_size
 
 SUFFIXES = (".parquet", ".pq")
 _ROWS_READ = 256
-_ROWS_WRITTEN = 8192
+ROWS_WRITTEN = 8192
 
 
 class Parquet(Source):
@@ -43,7 +43,7 @@ class Parquet(Source):
         arrow = self._arrow
         schema = self._schema.append(arrow.field(header, arrow.string()))
         with self._open() as file, self._parquet.ParquetWriter(out, schema) as writer:
-            for batch in file.iter_batches(_ROWS_WRITTEN, use_threads=False):
+            for batch in file.iter_batches(ROWS_WRITTEN, use_threads=False):
                 added = arrow.array(list(islice(texts, len(batch))), arrow.string())
                 writer.write_batch(arrow.record_batch([*batch.columns, added], schema=schema))
 
@@ -67,6 +67,7 @@ class Parquet(Source):
         try:
             yield
         except (self._arrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
+            raise_if_exhausted(error, self.path)
             cause = str(error).strip().partition("\n")[0][:100]
             raise UserError(
                 f"{self.path} is not a whole Parquet file ({cause}). Copy or export it again."

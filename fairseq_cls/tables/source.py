@@ -1,17 +1,23 @@
 """What a table of any format offers."""
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.text.garbling import GarblingCheck
 from fairseq_cls.text.limits import LONGEST_ROW, too_long
-from fairseq_cls.text.vocabulary import normalize
+from fairseq_cls.text.normalization import normalize, unwrap
+
+logger = logging.getLogger(__name__)
 
 _TYPED_NAME = re.compile("^(doc|summary)[ -](?=[a-z]{2,3}$)")
+USUAL_HEADER = re.compile(r"(generated_)?(doc|summary)_[a-z]{2,3}([-_]\w+)*")
+_ERROR = re.compile(r"#(N/A|NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC)!)")
 _LONGEST_SHOWN_HEADER = 40
 _MOST_SHOWN_HEADERS = 30
 
@@ -34,6 +40,9 @@ class Source(ABC):
         self.path = path
         self.headers = dict.fromkeys(filter(str.strip, headers))
         """As the file spells them. JSON's are complete only once it has been read."""
+        self.check: GarblingCheck | None = None
+        self._errors: dict[str, None] = {}
+        self._is_finished = False
 
     @abstractmethod
     def records(self) -> Iterator[Record]: ...
@@ -46,11 +55,20 @@ class Source(ABC):
         """Write the table with one more column, which has one of `texts` for each example."""
         raise NotImplementedError
 
+    def finish(self) -> None:
+        """After a whole pass: refuse garbled columns, and name the cells that held errors."""
+        if self.check:
+            self.check.finish()
+        if self._errors and not self._is_finished:
+            message = "%s: these cells hold a spreadsheet's error, and are read as empty: %s"
+            logger.warning(message, self.path, first_numbers(list(self._errors)))
+        self.check, self._is_finished = None, True
+
     def has(self, header: str) -> bool:
         return header_key(header) in map(header_key, self.headers)
 
     def cells(self, record: Record, headers: tuple[str, ...]) -> list[str]:
-        """The normalised text under each of `headers`, or ""."""
+        """The unwrapped text under each of `headers`, or ""."""
         cells = []
         for header, places in zip(headers, _places(record.headers, headers), strict=True):
             if len(places) > 1:
@@ -76,7 +94,16 @@ class Source(ABC):
                 f"{self.where(record.number)}: {header} holds half a character (a lone \\uD800 to "
                 "\\uDFFF). Remove it."
             ) from None
-        return normalize(value)
+        if _ERROR.fullmatch(value):
+            if len(self._errors) < 6:
+                self._errors[f"{self.cell_name(record, header)} ({value})"] = None
+            return ""
+        if self.check:
+            self.check.add(header, value, partial(self.where, record.number))
+        return unwrap(value)
+
+    def cell_name(self, record: Record, header: str) -> str:
+        return f"{header} in {self.unit} {record.number}"
 
     def where(self, number: int) -> str:
         return f"{self.path}, {self.unit} {number}"
@@ -93,7 +120,7 @@ def list_headers(headers: Iterable[str]) -> str:
     return ", ".join(names[:_MOST_SHOWN_HEADERS]) + more or "none"
 
 
-def first_numbers(numbers: Sequence[int]) -> str:
+def first_numbers(numbers: Sequence[object]) -> str:
     return ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
 
 

@@ -6,13 +6,15 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from fairseq_cls.errors import UserError
+from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.tables.grid import Grid, GridRow, Header, extent, find_header
 from fairseq_cls.tables.options import Options
-from fairseq_cls.tables.source import header_key
+from fairseq_cls.tables.sheet_survey import SheetSurvey, Unsaved
+from fairseq_cls.tables.source import Record, header_key
 from fairseq_cls.tables.workbook_copy import copy_workbook
 from fairseq_cls.text.binary import open_seekable
 from fairseq_cls.text.limits import check_unpacked_size
@@ -45,6 +47,9 @@ class Workbook(Grid):
         with self._open(values=False) as workbook:  # a formula may have no value yet
             width = max(extent(cells) for _, cells in _rows(workbook[self._sheet]))
             part = workbook[self._sheet]._worksheet_path
+        # Within a merge, the new cell would not show.
+        merges = self._survey.merges
+        width = max([width, *(each.right for each in merges if each.bottom >= self._header.number)])
 
         def cells() -> Iterator[tuple[int, str]]:
             yield self._header.number, header
@@ -52,6 +57,25 @@ class Workbook(Grid):
 
         with open_seekable(self.path) as original:
             copy_workbook(original, out, part, width + 1, cells())
+
+    def text(self, value: Any, record: Record, header: str) -> str:
+        if isinstance(value, Unsaved):
+            raise UserError(
+                f"{self.where(record.number)}: {self.cell_name(record, header)} is a formula that "
+                "was saved without its value. Open the file in Excel or LibreOffice, and save it."
+            )
+        return super().text(value, record, header)
+
+    def cell_name(self, record: Record, header: str) -> str:
+        from openpyxl.utils import get_column_letter
+
+        place = list(map(header_key, record.headers)).index(header_key(header))
+        return f"{get_column_letter(place + 1)}{record.number}"
+
+    @cached_property
+    def _survey(self) -> SheetSurvey:
+        with self._open() as workbook, workbook[self._sheet]._get_source() as xml:
+            return SheetSurvey(xml)
 
     def _choose(self, headers: dict[str, Header]) -> str:
         most = max((header.known for header in headers.values()), default=None)
@@ -65,7 +89,7 @@ class Workbook(Grid):
 
     def _rows(self) -> Iterator[GridRow]:
         with self._open() as workbook:
-            yield from _rows(workbook[self._sheet])
+            yield from self._survey.as_shown(_rows(workbook[self._sheet]))
 
     @contextmanager
     def _open(self, *, values: bool = True) -> Iterator[Any]:
@@ -82,6 +106,7 @@ class Workbook(Grid):
             except UserError:
                 raise
             except Exception as error:  # zip, XML and openpyxl each raise their own kinds
+                raise_if_exhausted(error, self.path)
                 cause = str(error).strip().partition("\n")[0][:100]
                 raise UserError(
                     f"{self.path} is not a whole Excel workbook ({cause}). Save it again as "

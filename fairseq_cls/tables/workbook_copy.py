@@ -5,7 +5,6 @@ of formulas, and would hold every cell in memory.
 """
 
 import io
-import logging
 import re
 import shutil
 import zipfile
@@ -13,11 +12,21 @@ from collections.abc import Iterator
 from typing import IO, Any
 from xml.sax.saxutils import XMLGenerator
 
-logger = logging.getLogger(__name__)
+from fairseq_cls.errors import UserError
 
-_LONGEST_CELL = 32_767
+LONGEST_CELL = 32_767
 # What XML cannot hold, and text that would read as the escape for that.
 _TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def cell_text(text: str, row: int) -> str:
+    """With the escapes that a spreadsheet program reads back."""
+    if len(text) > LONGEST_CELL:
+        raise UserError(
+            f"Row {row} of the output has a text of {len(text):,} characters, and Excel's cells "
+            f"hold {LONGEST_CELL:,}. Give an --output of another kind, such as .csv or .txt."
+        )
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def copy_workbook(
@@ -57,6 +66,8 @@ class _ColumnAdder(XMLGenerator):
         if self._path[1:] == ["dimension"] and (end := attrs.get("ref", "").partition(":")[2]):
             row, column = coordinate_to_tuple(end)
             attrs["ref"] = f"A1:{get_column_letter(max(column, self._column))}{row}"
+        elif self._path[1:] == ["cols", "col"] and attrs.get("hidden") in ("1", "true"):
+            attrs = self._unhidden(name, attrs)
         elif self._path[1:] == ["sheetData", "row"]:
             self._row, self._place = int(float(attrs.get("r", self._row + 1))), 0
             attrs.pop("spans", None)  # a hint of the row's width
@@ -87,21 +98,31 @@ class _ColumnAdder(XMLGenerator):
             self._replacing = 0
         self._path.pop()
 
+    def _unhidden(self, name: str, attrs: dict[str, str]) -> dict[str, str]:
+        """Cuts a hidden range around the new column, and leaves its last part to be written."""
+        first, last, new = int(attrs["min"]), int(attrs["max"]), self._column
+        if not first <= new <= last:
+            return attrs
+        shown = {"min": str(new), "max": str(new), "width": "40", "customWidth": "1"}
+        before, after = {**attrs, "max": str(new - 1)}, {**attrs, "min": str(new + 1)}
+        parts: list[Any] = [before] * (first < new) + [shown] + [after] * (new < last)
+        for part in parts[:-1]:
+            super().startElement(name, part)
+            super().endElement(name)
+        return dict(parts[-1])
+
     def _add_cell(self, prefix: str) -> bool:
         """An inline string, which is never a formula, a number or a date."""
         if self._row != self._due:
             return False
         place = f"{self._letter}{self._row}"
-        if len(self._text) > _LONGEST_CELL:
-            logger.warning("The text of %s is cut to fit a cell.", place)
         attrs = {"r": place, "t": "inlineStr"}
         if self._row == self._header and self._style:
             attrs["s"] = self._style
         elements: dict[str, Any] = {"c": attrs, "is": {}, "t": {"xml:space": "preserve"}}
         for tag, own in elements.items():
             super().startElement(prefix + tag, own)
-        text = self._text[:_LONGEST_CELL]
-        super().characters(_TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+        super().characters(cell_text(self._text, self._row))
         for tag in reversed(elements):
             super().endElement(prefix + tag)
         self._due, self._text = next(self._cells, (0, ""))

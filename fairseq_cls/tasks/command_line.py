@@ -72,8 +72,7 @@ def warm_up() -> None:
 
 def is_from_plugin(arguments: list[str]) -> bool:
     """Whether this command line's criterion is one that a plugin registered."""
-    name = dict(itertools.pairwise(arguments)).get("--criterion")
-    return bool(CRITERION_REGISTRY.get(name, object).__module__.startswith(PLUGIN_PREFIX))
+    return bool(_criterion(arguments).__module__.startswith(PLUGIN_PREFIX))
 
 
 def _show_exception(
@@ -122,6 +121,15 @@ def _with_our_defaults(parse: Callable[..., Any]) -> Callable[..., Any]:
         return parsed
 
     return parse_args_and_arch
+
+
+def loss_revision(arguments: list[str]) -> int:
+    """That of this command line's criterion, and one more for --amp's corrected step."""
+    return int(getattr(_criterion(arguments), "revision", 0)) + ("--amp" in arguments)
+
+
+def _criterion(arguments: list[str]) -> Any:
+    return CRITERION_REGISTRY.get(dict(itertools.pairwise(arguments)).get("--criterion"), object)
 
 
 def _is_ours(input_args: list[str] | None, generates: bool) -> bool:

@@ -9,6 +9,7 @@ from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.models.trained import TrainedModel
@@ -25,7 +26,7 @@ def starting_point(cfg: Any) -> TrainedModel | None:
     if restored.is_file():
         return read_model(restored)
     start = cfg.finetune_from_model or cfg.start_from
-    return read_model(Path(start)) if start and start != SCRATCH else None
+    return open_model(Path(start)) if start and start != SCRATCH else None
 
 
 def start_from(student: TeacherStudentModel, start: TrainedModel) -> None:

@@ -14,7 +14,7 @@ from fairseq.utils import split_paths
 from omegaconf import II
 from torch import Tensor
 
-from fairseq_cls.compat import mend_repeat_blocking
+from fairseq_cls.compat import forbid_pieces, mend_repeat_blocking
 from fairseq_cls.criterions.companions import CompanionCriterion, PivotCriterion
 from fairseq_cls.criterions.teaching import TeachingCriterion
 from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
@@ -23,6 +23,7 @@ from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.backbone import open_backbone
 from fairseq_cls.models.checkpoint import read_model, task_state
+from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.teacher_student import (
     POSITIONS,
     TeacherStudentModel,
@@ -37,6 +38,7 @@ from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
 from fairseq_cls.trainer import loop
 
 TASK_NAME = "cross_lingual_summarization"
+_SAMPLED_ROWS = 1000
 
 
 def _option(text: str, default: Any = None, **metadata: str) -> Any:
@@ -86,9 +88,11 @@ class SummarizationTask(FairseqTask):
         self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
         self._links: str | None = None
         self._has_translator = False
+        self._has_two_parts: bool | None = None
         self._limit_lengths(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
-            check_dictionaries(read_model(Path(path)), self.folder, STUDENT_ROLES)
+            check_dictionaries(model := read_model(Path(path)), self.folder, STUDENT_ROLES)
+            self._has_two_parts = model.sides[1].has_two_parts if model.sides else None
 
     @classmethod
     def setup_task(cls, cfg: SummarizationConfig, **_: Any) -> "SummarizationTask":
@@ -115,6 +119,10 @@ class SummarizationTask(FairseqTask):
         streams = load_streams(self.folder, split, limits, impl=cfg.dataset_impl, combine=combine)
         links = load_links(self.folder, split, self._links, streams) if self._links else None
         self.datasets[split] = SummaryDataset(streams, cfg.seed, links)
+        if split == cfg.train_subset and not cfg.path:
+            rows, separator = streams["summary"], self.folder.side("summary").separator
+            spread = range(0, len(rows), len(rows) // _SAMPLED_ROWS + 1)
+            self._has_two_parts = any(separator in rows[row] for row in spread)
 
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Sequence[int], **_: Any
@@ -146,6 +154,7 @@ class SummarizationTask(FairseqTask):
     def build_generator(self, *args: Any, **kwargs: Any) -> Any:
         generator = super().build_generator(*args, **kwargs)
         mend_repeat_blocking(generator, self.folder.side("summary").separator)
+        forbid_pieces(generator, self._side("summary").forbidden)
         return generator
 
     def train_step(
@@ -182,14 +191,16 @@ class SummarizationTask(FairseqTask):
 
     @cached_property
     def _teacher(self) -> TrainedModel | None:
-        return read_model(Path(self.cfg.teacher)) if self.cfg.teacher else None
+        lang = self.folder.side("teacher_summary").lang
+        return open_model(Path(self.cfg.teacher), lang) if self.cfg.teacher else None
 
     @cached_property
     def _rouge(self) -> ValidationRouge:
         return ValidationRouge(self._student, self._side("summary"), self.cfg.eval_rouge_beam)
 
     def _side(self, role: str) -> Side:
-        return replace(self.folder.side(role), max_length=self._limits[role])
+        parts = self._has_two_parts if role == "summary" else False
+        return replace(self.folder.side(role), max_length=self._limits[role], has_two_parts=parts)
 
     def _limit_lengths(self, roles: Sequence[str], model: Any = None) -> None:
         for index, role in enumerate(roles):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from fairseq_cls.errors import UserError, is_disk_full
+from fairseq_cls.storage import using_temporary_files
 from fairseq_cls.text.limits import check_unpacked_size
 
 BLOCK = 2**20
@@ -41,8 +42,9 @@ def open_seekable(path: Path) -> IO[bytes]:
         if path.is_file() and not is_gzipped(path):
             return path.open("rb")
         check_gzip(path)
-        with open_stream(path) as stream:
+        with open_stream(path) as stream, using_temporary_files():
             shutil.copyfileobj(stream, copy := tempfile.TemporaryFile())  # noqa: SIM115
+            copy.flush()
         return copy
 
 

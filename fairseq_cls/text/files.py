@@ -3,24 +3,30 @@
 import codecs
 import io
 import logging
-import re
 import shlex
+import shutil
 import sys
+import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-from charset_normalizer import from_bytes
-
 from fairseq_cls.errors import UserError
+from fairseq_cls.storage import using_temporary_files
 from fairseq_cls.text.binary import BLOCK, check_gzip, explaining_faults, open_stream
+from fairseq_cls.text.garbling import GarblingCheck, Sign
 from fairseq_cls.text.limits import LONGEST_ROW, too_long
 
 logger = logging.getLogger(__name__)
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp932", "cp1252"]
+_WIDE = {
+    "utf-16": ["utf-16", "utf-16-le", "utf-16-be"],
+    "utf-32": ["utf-32", "utf-32-le", "utf-32-be"],
+}
+"""Without a byte-order mark, these names leave the order open."""
 # A decoder's own error does not know its line. No text holds a NUL, so one marks the place.
 _MARK_FAULTS = "fairseq_cls.nul"
 codecs.register_error(_MARK_FAULTS, lambda error: ("\0", getattr(error, "end", 0)))
@@ -45,15 +51,33 @@ class TextFile:
                 check_gzip(path)
         self._pipe = stream if self.is_pipe else None
         self.head_is_all = len(self.first_bytes) < BLOCK
-        self.encoding = codecs.lookup(encoding or self._guess()).name
+        self._copy: IO[bytes] | None = None
+        named = encoding and codecs.lookup(encoding).name
+        self.encoding = named if named and named not in _WIDE else _detect(self.first_bytes, named)
+        self._guessed = "utf-8" if named else self.encoding
         self.head = self._decode(self.first_bytes).removeprefix("\ufeff")
-        if not encoding and not self.encoding.startswith("utf"):
-            example = re.search(r"[A-Za-z]{0,15}[^\0-\x7f].{0,20}", self.head)
-            logger.warning(
-                "%s is read as %s%s. If that is wrong, %s.",
-                *(self.name, self.encoding, f", as in {example[0]!r}" if example else ""),
-                self._fix,
+        if not (named or self.encoding.startswith("utf")):
+            logger.info("%s is read as %s.", self.name, self.encoding)
+
+    def garbling_check(self, sign: Sign) -> GarblingCheck:
+        def damage() -> str:
+            sound = self.first_bytes.decode("utf-8", _MARK_FAULTS).partition("\0")[0]
+            line = sound.count("\n") + 1
+            return (
+                f"{self.name}, line {line}: this is not UTF-8, and other text of the file is. "
+                f"Mend that line or, if the file is sound, {self._fix}."
             )
+
+        return GarblingCheck(sign, self._guessed, damage)
+
+    def keep(self) -> None:
+        """Let a pipe be read more than once."""
+        if self._pipe and not self._copy:
+            with using_temporary_files():
+                self._copy = tempfile.NamedTemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._copy.close)
+                shutil.copyfileobj(_Rejoined(self.first_bytes, self._pipe), self._copy)
+                self._copy.flush()
 
     def lines(self, newline: str = "\n") -> Iterator[str]:
         """With their ends. `newline` is that of `open`."""
@@ -74,19 +98,6 @@ class TextFile:
                 line += block.count("\n")
                 yield block if number else block.removeprefix("\ufeff")
 
-    def _guess(self) -> str:
-        sample = self.first_bytes
-        if not self.head_is_all:  # in all these encodings, a character ends at such a place
-            ends = (end for end in range(BLOCK, 0, -4) if sample[end - 1] < ord("0"))
-            sample = sample[: next(ends, 0)]
-        matches = from_bytes(
-            sample, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-        )
-        # Valid UTF-8 is UTF-8, however odd its text.
-        if not (best := matches.best()) or any("utf_8" in m.could_be_from_charset for m in matches):
-            return "utf-8"
-        return best.encoding
-
     def _decode(self, data: bytes) -> str:
         try:
             return codecs.getincrementaldecoder(self.encoding)(_MARK_FAULTS).decode(data)
@@ -96,8 +107,10 @@ class TextFile:
     @contextmanager
     def _text(self, newline: str) -> Iterator[TextIO]:
         with explaining_faults(self.name):
-            if self._pipe:
-                binary: IO[bytes] = io.BufferedReader(_Rejoined(self.first_bytes, self._pipe))
+            if self._copy:
+                binary: IO[bytes] = open_stream(Path(self._copy.name))
+            elif self._pipe:
+                binary = io.BufferedReader(_Rejoined(self.first_bytes, self._pipe))
             else:
                 binary = open_stream(Path(self.name))
             with io.TextIOWrapper(binary, self.encoding, _MARK_FAULTS, newline) as stream:
@@ -108,6 +121,20 @@ class TextFile:
             f"{self.name}, line {line}: this is not {self.encoding.upper()} text, or it holds a "
             f"NUL byte. If it is text, {self._fix}."
         )
+
+
+def _detect(data: bytes, wide: str | None) -> str:
+    import chardet  # --help need not wait for it
+
+    found = chardet.detect(
+        data,
+        max_bytes=BLOCK,
+        include_encodings=_WIDE.get(wide or ""),
+        exclude_encodings=["utf-7", "hz"],  # plain ASCII can look like these
+        no_match_encoding=None,
+    )["encoding"]
+    # What follows an ASCII start is most likely UTF-8.
+    return codecs.lookup(found if found and found != "ascii" else wide or "utf-8").name
 
 
 class _Rejoined(io.RawIOBase):

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.files import TextFile
+from fairseq_cls.text.garbling import Sign
 
 logger = logging.getLogger(__name__)
 
@@ -15,8 +17,20 @@ _Item = TypeVar("_Item")
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """For a command that has no --encoding."""
-    return lines_of(TextFile(path, None, flag=False))
+    """For a command that has no --encoding, and so only refuses what it would garble itself."""
+    return sound_lines(TextFile(path, None, flag=False), lambda _: False)
+
+
+def sound_lines(file: TextFile, sign: Sign | None) -> Iterator[str]:
+    """Refuses them if they show the `sign` of garbling."""
+    if not sign:
+        yield from lines_of(file)
+        return
+    check = file.garbling_check(sign)
+    for number, line in enumerate(lines_of(file), 1):
+        check.add("the text", line, partial("{}, line {}".format, file.name, number))
+        yield line
+    check.finish()
 
 
 def lines_of(file: TextFile) -> Iterator[str]:

@@ -24,6 +24,13 @@ def load_tokenizer(description: str) -> Any:
     return tokenizer
 
 
+def read_back(tokenizer: Any, text: str) -> str | None:
+    """`text` as its pieces spell it, or None if one of them is unknown."""
+    ids = tokenizer.encode(text, add_special_tokens=False).ids
+    unknown = {tokenizer.token_to_id(name) for name in ("<unk>", "[UNK]")}
+    return None if unknown.intersection(ids) else str(tokenizer.decode(ids)).strip()
+
+
 def decode_tokens(tokenizer: Any, tokens: Sequence[str]) -> str:
     ids = [id_ for id_ in map(tokenizer.token_to_id, tokens) if id_ is not None]
     text: str = tokenizer.decode(ids)

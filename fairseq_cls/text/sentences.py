@@ -1,32 +1,50 @@
 """Cutting text into sentences, pairing those of a translation, and joining them again."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import regex
+import sentencex
 
+from fairseq_cls.text.languages import Language
+from fairseq_cls.text.normalization import end_of_bullet, unwrap
 from fairseq_cls.text.spans import Span
 
-_SENTENCE_END = regex.compile(
-    r"""
-      [。！？]+ [”’」』）]*
-    | \. (?<=\s\.) (?=\s)                              # tokenised text: "shut . storm"
-    | [.!?؟।] (?<! \b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Gen|Gov|Sen|Rep|vs) \. )
-      ['"’”)]* (?= \s+ ['"‘“(«¿¡]* [\p{Lu}\p{Lo}] )    # raw text: "shut. Storm"
-    """,
-    regex.VERBOSE,
-)
+# sentencex takes quadratic time over Chinese, so it reads a window at a time.
+_WINDOW, _LOOK_AHEAD = 2000, 500
+_WITHIN_A_NAME = regex.compile(r"(?<=[.!?])[!-~]")  # such as System.IO
+_LONE_FULL_STOP = regex.compile(r"(?<= \.) ")  # of tokenised text, where it always ends one
 
 
-def split_sentences(text: str) -> list[str]:
-    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    return [text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
+def split_sentences(text: str, lang: str) -> list[str]:
+    text = unwrap(text)
+    return [text[start:end] for start, end in sentence_spans(text, lang)]
 
 
-def sentence_spans(text: str) -> list[Span]:
-    """Of normalised text, without the spaces between sentences."""
-    return spans_between(text, [0, *(match.end() for match in _SENTENCE_END.finditer(text))])
+def sentence_spans(text: str, lang: str) -> list[Span]:
+    """Of unwrapped text, in which each line ends a sentence. The spaces between are left out."""
+    starts, offset = [], 0
+    for line in text.split("\n"):
+        cuts = {cut for cut in _cuts(line, lang) if not _WITHIN_A_NAME.match(line, cut)}
+        cuts.update(stop.end() for stop in _LONE_FULL_STOP.finditer(line))
+        bullet = end_of_bullet(line)  # "1." is no sentence
+        starts += [offset, *(offset + cut for cut in sorted(cuts) if cut > bullet)]
+        offset += len(line) + 1
+    return spans_between(text.replace("\n", " "), starts)
+
+
+def _cuts(line: str, lang: str) -> Iterator[int]:
+    base, start = Language.of(lang).base, 0
+    while True:
+        window = line[start : start + _WINDOW]
+        cuts = list(accumulate(map(len, sentencex.segment(base, window))))[:-1]
+        is_last = start + _WINDOW >= len(line)
+        settled = [cut for cut in cuts if is_last or cut <= _WINDOW - _LOOK_AHEAD]
+        yield from (start + cut for cut in settled)
+        if is_last:
+            return
+        start += max(settled, default=0) or _WINDOW - _LOOK_AHEAD
 
 
 def spans_between(text: str, starts: Iterable[int]) -> list[Span]:
@@ -38,9 +56,11 @@ def spans_between(text: str, starts: Iterable[int]) -> list[Span]:
     return [(start, end) for start, end in spans if start < end]
 
 
-def pair_sentences(text: str, translation: str) -> list[tuple[Span, Span]]:
+def pair_sentences(
+    text: str, translation: str, languages: tuple[str, str]
+) -> list[tuple[Span, Span]]:
     """One to one if they are as many. Otherwise the side with more is grouped by length."""
-    ours, theirs = sentence_spans(text), sentence_spans(translation)
+    ours, theirs = map(sentence_spans, (text, translation), languages)
     if not ours or not theirs:
         return []
     if len(ours) > len(theirs):
@@ -60,16 +80,24 @@ def _grouped(many: Sequence[Span], few: Sequence[Span]) -> list[Span]:
     return groups
 
 
-def join_sentences(sentences: Iterable[str]) -> tuple[str, list[Span]]:
-    """The text, and each sentence's place in it. Chinese and Japanese ones need no space."""
+def join_sentences(
+    sentences: Iterable[str], new_lines: Container[int] = ()
+) -> tuple[str, list[Span]]:
+    """The text, and each sentence's place in it. Chinese and Japanese ones need no space.
+
+    The sentences at the positions `new_lines` start a line.
+    """
     text, spans = "", []
-    for sentence in sentences:
-        if text and sentence and not (_is_wide(text[-1]) and _is_wide(sentence[0])):
+    for position, sentence in enumerate(sentences):
+        if text and sentence and position in new_lines:
+            text += "\n"
+        elif text and sentence and not (_needs_no_space(text[-1]) and _needs_no_space(sentence[0])):
             text += " "
         spans.append((len(text), len(text) + len(sentence)))
         text += sentence
     return text, spans
 
 
-def _is_wide(character: str) -> bool:
-    return unicodedata.east_asian_width(character) in ("W", "F")
+def _needs_no_space(character: str) -> bool:
+    is_korean = "HANGUL" in unicodedata.name(character, "")
+    return unicodedata.east_asian_width(character) in ("W", "F") and not is_korean

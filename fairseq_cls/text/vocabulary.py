@@ -4,7 +4,7 @@ import io
 import logging
 import random
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +14,10 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.chinese import chinese_words
-from fairseq_cls.text.pretrained import decode_tokens, load_tokenizer
+from fairseq_cls.text.normalization import normalize
+from fairseq_cls.text.pretrained import decode_tokens, load_tokenizer, read_back
 from fairseq_cls.text.spans import Span, trimmed
+from fairseq_cls.text.spelling import Speller
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +28,9 @@ _WORD_START = "▁"
 _WORD_BREAK = "\x1f"  # white space, so normalised text never holds it
 _HAN = re.compile("[\u4e00-\u9fff]+")
 _SAMPLED_CHARACTERS_PER_PIECE = 300
+_SAMPLED_ROWS = 200
+_MOST_UNKNOWN = 0.03  # of letters; a few quotations in another script stay well below it
+_FILLER = re.compile(rf"{NO_TEXT}\d+|madeupword\d+|\[unused\d+\]")
 _LONGEST_SAMPLE = 1000  # characters; sentencepiece skips lines of over 4,192 bytes
 
 
@@ -59,24 +64,58 @@ class Vocabulary:
         """Whether the symbols came from sentencepiece."""
         return any(symbol.startswith(_WORD_START) for symbol in self.symbols)
 
+    @cached_property
+    def reserved(self) -> list[int]:
+        """The ids that no text is cut into, such as language tags and masks. Specials aside."""
+        added = self._pretrained.get_added_tokens_decoder() if self.pretrained_tokenizer else {}
+        marks = {token.content for token in added.values() if token.special}
+        symbols = list(enumerate(self.symbols))[len(SPECIALS) :]
+        return [id_ for id_, symbol in symbols if symbol in marks or _FILLER.fullmatch(symbol)]
+
+    @cached_property
+    def speller(self) -> Speller:
+        return Speller(self._read_back)
+
     def split(self, text: str) -> list[str]:
+        text = self.speller.respell(normalize(text))
         if self.pretrained_tokenizer:
-            tokens = self._pretrained.encode(normalize(text), add_special_tokens=False).tokens
+            tokens = self._pretrained.encode(text, add_special_tokens=False).tokens
             return ["<unk>" if token in SPECIALS else token for token in tokens]
         if self.sentencepiece_model is None:
-            return normalize(text).split()
-        return list(self._processor.encode(normalize(text), out_type=str))
+            return text.split()
+        return list(self._processor.encode(text, out_type=str))
 
     def spans(self, text: str) -> list[Span]:
-        """Where each piece of `split` lies in `text`, which must be normalised already."""
+        """Where each piece of `split` lies in `text`, which must be unwrapped already."""
+        text = text.replace("\n", " ")
+        if (spelled := self.speller.respell(text)) == text:
+            return self._spans(text)
+        places = self.speller.origins(text)
+        last = len(places) - 1
+        return [(places[a], places[min(b - 1, last)] + 1) for a, b in self._spans(spelled)]
+
+    def join(self, pieces: Sequence[str]) -> str:
+        """One line of plain text."""
+        return self.speller.read(self._join(pieces))
+
+    def lacking_letters(self, texts: Sequence[str]) -> str | None:
+        """A description of them, if they are too many for a sample to keep its words."""
+        rows = random.Random(0).sample(range(len(texts)), min(len(texts), _SAMPLED_ROWS))
+        # Punctuation is left out, since even models of 200 languages lack some.
+        letters = Counter(letter for row in rows for letter in texts[row] if letter.isalpha())
+        unknown = Counter({each: n for each, n in letters.items() if self.speller.lacking(each)})
+        share = unknown.total() / max(letters.total(), 1)
+        commonest = " ".join(letter for letter, _ in unknown.most_common(5))
+        return f"{share:.0%} of the letters, such as {commonest}" if share > _MOST_UNKNOWN else None
+
+    def _spans(self, text: str) -> list[Span]:
         if self.pretrained_tokenizer:
             return trimmed(text, self._pretrained.encode(text, add_special_tokens=False).offsets)
         if self.sentencepiece_model is None:
             return [token.span() for token in re.finditer(r"\S+", text)]
         return trimmed(text, self._processor.encode_as_offset_mapping(text)["offsets"])
 
-    def join(self, pieces: Sequence[str]) -> str:
-        """One line of plain text."""
+    def _join(self, pieces: Sequence[str]) -> str:
         if self.pretrained_tokenizer:
             return normalize(decode_tokens(self._pretrained, pieces))
         if self.sentencepiece_model is not None:
@@ -86,6 +125,14 @@ class Vocabulary:
             return normalize("".join(pieces).replace(_WORD_START, " "))
         return " ".join(pieces).replace("@@ ", "").removesuffix("@@")
 
+    def _read_back(self, text: str) -> str | None:
+        if self.pretrained_tokenizer:
+            return read_back(self._pretrained, text)
+        if self.sentencepiece_model is None:
+            return text
+        ids = self._processor.encode(text)
+        return None if self._processor.unk_id() in ids else str(self._processor.decode(ids))
+
     @cached_property
     def _pretrained(self) -> Any:
         return load_tokenizer(str(self.pretrained_tokenizer))
@@ -93,11 +140,6 @@ class Vocabulary:
     @cached_property
     def _processor(self) -> SentencePieceProcessor:
         return SentencePieceProcessor(model_proto=self.sentencepiece_model)
-
-
-def normalize(text: str) -> str:
-    """Compose accents, and turn every run of white space into one space. Nothing else changes."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:

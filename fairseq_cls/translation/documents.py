@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fairseq_cls.models.device import in_batches
 from fairseq_cls.text.sentences import join_sentences, pair_sentences, sentence_spans, spans_between
 from fairseq_cls.text.spans import Span
+from fairseq_cls.translation.carrying import Carried, has_letters
 from fairseq_cls.translation.translator import Translator
 
 
@@ -31,22 +32,23 @@ def translate_documents(
         for document, spans in zip(documents, parts, strict=True)
         for start, end in spans
     ]
-    translations = iter(_translate(translator, sentences, beam))
+    translations = iter(_translate_whole(translator, sentences, beam))
     result = []
-    for spans in parts:
+    for document, spans in zip(documents, parts, strict=True):
         own = list(islice(translations, len(spans)))
-        text, places = join_sentences(sentence for sentence, _ in own)
+        lines = {n for n, (start, _) in enumerate(spans) if document[start - 1 : start] == "\n"}
+        text, places = join_sentences((sentence for sentence, _ in own), lines)
         empty, runaway = sum(not sentence for sentence, _ in own), sum(ran for _, ran in own)
         result.append(PseudoSource(text, list(zip(spans, places, strict=True)), empty, runaway))
     return result
 
 
-def adopt_translation(document: str, translation: str) -> PseudoSource:
+def adopt_translation(document: str, translation: str, languages: tuple[str, str]) -> PseudoSource:
     """From the user's own translation, which is kept as it is."""
     if not translation:
-        sentences = [(span, (0, 0)) for span in sentence_spans(document)]
+        sentences = [(span, (0, 0)) for span in sentence_spans(document, languages[0])]
         return PseudoSource("", sentences, empty=len(sentences), runaway=0)
-    sentences = pair_sentences(document, translation)
+    sentences = pair_sentences(document, translation, languages)
     # In bytes, which differ between scripts by up to 3 times for the same content.
     runaway = sum(
         len(translation[slice(*theirs)].encode()) > 5 * len(document[slice(*ours)].encode()) + 50
@@ -57,7 +59,7 @@ def adopt_translation(document: str, translation: str) -> PseudoSource:
 
 def _parts(translator: Translator, document: str) -> Iterator[Span]:
     """Sentences. One that is too long for the translator is cut evenly, at spaces if it has any."""
-    for start, end in sentence_spans(document):
+    for start, end in sentence_spans(document, translator.reads):
         sentence = document[start:end]
         pieces = translator.spans(sentence)
         count = math.ceil(len(pieces) / translator.max_length)
@@ -69,9 +71,24 @@ def _parts(translator: Translator, document: str) -> Iterator[Span]:
         yield from ((start + first, start + last) for first, last in spans_between(sentence, cuts))
 
 
+def _translate_whole(
+    translator: Translator, texts: Sequence[str], beam: int
+) -> list[tuple[str, bool]]:
+    """As `_translate`, with nothing lost that the translator cannot read."""
+    sentences = [Carried(text, translator.speller) for text in texts]
+    drafts = _translate(translator, [each.masked for each in sentences], beam)
+    result = []
+    for sentence, (draft, runaway) in zip(sentences, drafts, strict=True):
+        if (text := sentence.unmask(draft)) is None:
+            parts, runaways = zip(*_translate(translator, sentence.between, beam), strict=True)
+            text, runaway = sentence.splice(parts), any(runaways)
+        result.append((text, runaway))
+    return result
+
+
 def _translate(translator: Translator, texts: Sequence[str], beam: int) -> list[tuple[str, bool]]:
     """Each translation, and whether it ran away. Such a one is cut to its original's length."""
-    lengths = {text: len(translator.spans(text)) for text in texts}
+    lengths = {text: len(translator.spans(text)) for text in texts if has_letters(text)}
     limits = {text: 3 * length + 10 for text, length in lengths.items()}
 
     def translate(batch: Sequence[str]) -> list[tuple[str, bool]]:
@@ -87,4 +104,4 @@ def _translate(translator: Translator, texts: Sequence[str], beam: int) -> list[
         translate, list(lengths), sizes, translator.batch_pieces, workers=translator.workers
     )
     translations = dict(zip(lengths, distinct, strict=True))
-    return [translations[text] for text in texts]
+    return [translations.get(text, (text, False)) for text in texts]

@@ -8,6 +8,7 @@ from fairseq_cls.models.checkpoint import read_model
 from fairseq_cls.models.device import choose_device
 from fairseq_cls.models.folder import is_fairseq_model
 from fairseq_cls.models.hub import import_transformers
+from fairseq_cls.text.languages import is_other_language
 from fairseq_cls.translation.trained import TrainedTranslator
 from fairseq_cls.translation.translator import Translator
 
@@ -26,14 +27,14 @@ def open_translator(
     if is_fairseq_model(name):
         model = read_model(Path(name))
         reads, writes = (side.lang for side in model.text_sides())
-        if reads == wanted or writes == original:
+        if is_other_language(reads, original) or is_other_language(writes, wanted):
             raise UserError(
                 f"{name} translates {reads} to {writes}, and this step needs {original} to "
                 f"{wanted}. Give such a model with --translator {original}-{wanted}=MODEL."
             )
         if prefix is not None:
             raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
-        return TrainedTranslator(model, choose_device(device), engine)
+        return TrainedTranslator(model, original, choose_device(device), engine)
     if engine not in (None, "fairseq"):
         logger.warning("--engine is for fairseq's models, so transformers decodes %s.", name)
     import_transformers()  # says what to install, before the next import fails

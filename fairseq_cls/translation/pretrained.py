@@ -9,13 +9,15 @@ import torch
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.hub import SAFELY, loading
+from fairseq_cls.text.normalization import normalize
 from fairseq_cls.text.spans import Span, locate_pieces, trimmed
-from fairseq_cls.text.vocabulary import normalize
-from fairseq_cls.translation.languages import set_direction
+from fairseq_cls.text.spelling import Speller
+from fairseq_cls.translation.direction import set_direction
 from fairseq_cls.translation.translator import Attention
 
 _POSITIONS = 512  # of T5, whose config states none
 _LONGEST_SENTENCE = 160
+_BEAM_TO_REPHRASE = 4
 
 
 class PretrainedTranslator:
@@ -25,6 +27,8 @@ class PretrainedTranslator:
         self, name: str, original: str, wanted: str, prefix: str | None, device: torch.device
     ) -> None:
         self._tokenizer, self._model = _load(name)
+        self.reads, self.speller = original, Speller(self._read_back)
+        self.symbols: Sequence[str] = list(self._tokenizer.get_vocab())
         config = self._model.to(device).config
         if prefix is None or hasattr(self._tokenizer, "src_lang"):
             own = set_direction(name, config, self._tokenizer, original, wanted)
@@ -45,17 +49,16 @@ class PretrainedTranslator:
         return list(self._pieces(sentence, written=False, limit=None).values())
 
     def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
-        start = [self._model.generation_config.decoder_start_token_id, *self._opening]
-        output = self._model.generate(
-            **self._batch([self._prefix + sentence for sentence in sentences]),
-            decoder_input_ids=torch.tensor([start] * len(sentences), device=self._model.device),
-            num_beams=beam,
-            do_sample=False,
-            max_length=min(len(start) + longest + 1, self._positions),
-            max_new_tokens=None,
-        )
-        rows = output[:, len(start) :].tolist()
-        return [list(takewhile(lambda token: token != self._end, row)) for row in rows]
+        """A word that it cannot spell, as T5 cannot Änderungen, it must put in another way."""
+        rows, unknown = self._search(sentences, beam, longest), self._tokenizer.unk_token_id
+        for row, (sentence, ids) in enumerate(zip(sentences, rows, strict=True)):
+            if unknown in ids:
+                # Nor may it just leave the letter out.
+                triples = zip(ids, ids[1:], ids[2:], strict=False)
+                maimed = [[before, after] for before, id_, after in triples if id_ == unknown]
+                wider, barred = max(beam, _BEAM_TO_REPHRASE), [[unknown], *maimed]
+                (rows[row],) = self._search([sentence], wider, longest, barred)
+        return rows
 
     def decode(self, ids: Sequence[int]) -> str:
         return normalize(self._tokenizer.decode(list(ids), skip_special_tokens=True))
@@ -78,6 +81,32 @@ class PretrainedTranslator:
             real = weights[row][list(written)][:, list(read)]
             result.append(Attention(real, list(read.values()), list(written.values())))
         return result
+
+    def _search(
+        self,
+        sentences: Sequence[str],
+        beam: int,
+        longest: int,
+        barred: list[list[int]] | None = None,
+    ) -> list[list[int]]:
+        defaults = self._model.generation_config
+        start = [defaults.decoder_start_token_id, *self._opening]
+        output = self._model.generate(
+            **self._batch([self._prefix + sentence for sentence in sentences]),
+            decoder_input_ids=torch.tensor([start] * len(sentences), device=self._model.device),
+            num_beams=beam,
+            do_sample=False,
+            min_new_tokens=1,
+            max_length=min(len(start) + longest + 1, self._positions),
+            max_new_tokens=None,
+            bad_words_ids=[*(defaults.bad_words_ids or []), *(barred or [])] or None,
+        )
+        rows = output[:, len(start) :].tolist()
+        return [list(takewhile(lambda token: token != self._end, row)) for row in rows]
+
+    def _read_back(self, text: str) -> str | None:
+        ids = self._tokenizer(text, add_special_tokens=False)["input_ids"]
+        return None if self._tokenizer.unk_token_id in ids else self.decode(ids)
 
     def _batch(self, *texts: list[str], **targets: list[str]) -> Any:
         options = {"padding": True, "truncation": True, "max_length": self._positions}

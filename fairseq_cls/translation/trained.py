@@ -19,12 +19,14 @@ from fairseq_cls.translation.translator import Attention
 
 class TrainedTranslator:
     def __init__(
-        self, model: TrainedModel, device: torch.device, engine: str | None = None
+        self, model: TrainedModel, reads: str, device: torch.device, engine: str | None = None
     ) -> None:
         self._model = model
         self._engine = Engine(model, device, engine)
         self._source, self._target = self._engine.source, self._engine.target
         self._network = self._engine.network
+        self.reads, self.speller = reads, self._source.vocabulary.speller
+        self.symbols: Sequence[str] = self._source.vocabulary.symbols
         # CTranslate2 has little cost per step, and gains from batches that fit a CPU's cache.
         self.batch_pieces = 3_000 if self._engine.is_fast and device.type == "cpu" else 12_000
         self.workers = self._engine.workers

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fairseq_cls.text.spans import Span
+from fairseq_cls.text.spelling import Speller
 
 
 class Attention(NamedTuple):
@@ -19,6 +20,11 @@ class Attention(NamedTuple):
 
 
 class Translator(Protocol):
+    reads: str
+    """The language."""
+    symbols: Sequence[str]
+    """The pieces that it reads."""
+    speller: Speller
     max_length: int
     """The most pieces that it is given at once."""
     batch_pieces: int

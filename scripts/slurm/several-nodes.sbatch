@@ -13,4 +13,5 @@ set -eo pipefail
 trap '' USR1 # until the run listens for it
 [[ -z ${PREAMBLE:-} ]] || source "$PREAMBLE"
 export HF_HUB_OFFLINE=1
-exec "${FAIRSEQ_CLS:-.venv/bin/fairseq-cls}" run "$@" --processes "$SLURM_NTASKS"
+tasks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * SLURM_NTASKS_PER_NODE))} # some releases leave it out
+exec "${FAIRSEQ_CLS:-.venv/bin/fairseq-cls}" run "$@" --processes "$tasks"

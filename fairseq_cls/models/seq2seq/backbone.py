@@ -12,6 +12,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.models.hub import SAFELY, language_tags, load_tokenizer, loading, stored_config
 from fairseq_cls.models.seq2seq.blueprint import TAG, Blueprint
 from fairseq_cls.models.seq2seq.network import weights_of
+from fairseq_cls.storage import using_temporary_files
 from fairseq_cls.text.vocabulary import NO_TEXT, SPECIALS, Vocabulary
 
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -100,7 +101,7 @@ def _blueprint(config: Any, tokenizer: Any) -> Blueprint:
     # T5 has no <s>, and starts with its padding.
     begin = tokenizer.pad_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     specials = [begin, tokenizer.pad_token_id, end, tokenizer.unk_token_id]
-    with tempfile.TemporaryDirectory() as folder:
+    with using_temporary_files(), tempfile.TemporaryDirectory() as folder:
         tokenizer.save_pretrained(folder)
         saved = json.loads(Path(folder, TOKENIZER_CONFIG).read_bytes())
     portable = {key: v for key, v in saved.items() if not key.endswith(("_file", "_path"))}

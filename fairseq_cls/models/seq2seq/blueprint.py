@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fairseq_cls.data.side import STOCK_MAX_LENGTH
 from fairseq_cls.errors import UserError
-from fairseq_cls.text.language_codes import required_code
+from fairseq_cls.text.languages import required_tag
 from fairseq_cls.text.vocabulary import Vocabulary
 
 SETTING = "seq2seq"
@@ -104,7 +104,7 @@ class Blueprint:
 
     def between(self, model: object, *languages: str) -> "Blueprint":
         """For documents and summaries in these languages. `model` is its name, for an error."""
-        codes = [required_code(model, lang, list(self.tags)) for lang in languages if self.tags]
+        codes = [required_tag(model, lang, self.tags) for lang in languages if self.tags]
         return replace(self, languages=codes)
 
     def with_prefix(self, prefix: str, vocabulary: Vocabulary) -> "Blueprint":

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.data.side import Side
 from fairseq_cls.models.search import Decoding
 from fairseq_cls.models.seq2seq.backbone import TOKENIZER_CONFIG, state_prefix
 from fairseq_cls.models.seq2seq.blueprint import Blueprint
@@ -31,17 +32,18 @@ def write_library_folder(
         write_text(folder / "tokenizer.json", str(vocabulary.pretrained_tokenizer))
 
 
-def write_search(folder: Path, blueprint: Blueprint, decoding: Decoding, max_length: int) -> None:
-    """So that the library's `generate` needs no argument. `max_length` is the summary side's."""
+def write_search(folder: Path, blueprint: Blueprint, decoding: Decoding, target: Side) -> None:
+    """So that the library's `generate` needs no argument."""
     (first, *forced), (_, pad, end, unknown) = blueprint.frame.start, blueprint.specials
-    longest = decoding.max_length or max(max_length - 1, decoding.min_length)
+    longest = decoding.max_length or max(target.max_length - 1, decoding.min_length)
+    reserved = (blueprint.library_ids[id_] for id_ in target.forbidden)
     beams = {"length_penalty": decoding.length_penalty, "early_stopping": True}
     settings = {
         "decoder_start_token_id": first,
         "forced_bos_token_id": forced[0] if forced else None,
         "pad_token_id": pad,
         "eos_token_id": end,
-        "suppress_tokens": [pad, unknown],
+        "suppress_tokens": sorted({pad, unknown, *reserved} - {*forced}),
         "min_new_tokens": len(forced) + decoding.min_length,
         "max_new_tokens": len(forced) + longest,
         "no_repeat_ngram_size": decoding.no_repeat_ngram,
