@@ -3,7 +3,10 @@
 import importlib
 import shlex
 import sys
+from contextlib import suppress
 from typing import Any
+
+from packaging.requirements import Requirement
 
 from fairseq_cls.errors import UserError
 
@@ -17,8 +20,11 @@ REQUIREMENTS = {
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError:
-        command = shlex.join([sys.executable, "-m", "pip", "install", *REQUIREMENTS[extra]])
-        raise UserError(f'{purpose} needs the extra "{extra}". Run: {command}') from None
+    """One in another version counts as missing, since an upgrade leaves extras as they are."""
+    wanted = [each for each in map(Requirement, REQUIREMENTS[extra]) if each.name == module]
+    with suppress(ModuleNotFoundError):
+        library = importlib.import_module(module)
+        if all(each.specifier.contains(library.__version__, prereleases=True) for each in wanted):
+            return library
+    command = shlex.join([sys.executable, "-m", "pip", "install", *REQUIREMENTS[extra]])
+    raise UserError(f'{purpose} needs the extra "{extra}". Run: {command}')

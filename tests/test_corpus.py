@@ -29,14 +29,16 @@ def test_rows_come_back_from_the_disk_in_any_order():
     assert list(rows[:2].with_column("b", "yz").texts("b")) == ["y", "z"]
 
 
-def test_empty_cells_and_repeats_are_counted(tmp_path, records, caplog):
+def test_empty_cells_repeats_and_leaks_are_counted(tmp_path, records, caplog):
     train = [*records[:6], records[1], records[1], *without(records[6:9], "summary_zh")]
-    read = corpus(tmp_path, train, valid=records[20:22])
+    read = corpus(tmp_path, train, valid=records[20:22], test=[records[30], records[4]])
     with caplog.at_level(logging.INFO, "fairseq_cls"):
         read.log_counts()
     train_log = caplog.text.partition("valid: 2 rows")[0]
     assert "empty cells: 3 in summary_zh" in train_log
     assert "repeat an earlier doc_zh: 2 (at line 7, 8)" in train_log
+    assert "also occurs in training, which flatters scores: 1 (at line 2)" in caplog.text
+    assert "also occurs" not in train_log
 
 
 def test_every_incomplete_row_is_counted(tmp_path, records, caplog):

@@ -58,6 +58,11 @@ def test_what_a_translator_cannot_spell_is_carried_through(t5):
         assert len(summary.split()) > len(odd.split()) + 1
 
 
+def test_it_is_also_kept_where_it_is_all_of_a_document(t5):
+    alone = [*ODD[:4], "Änderungen"]
+    assert all(map(str.__contains__, Summarizer.load(t5).summarize(alone), alone))
+
+
 def test_a_word_that_a_translator_cannot_write_is_put_another_way():
     translator = open_translator(real(T5), "en", "de", None)
     changes, doctors = translate_documents(translator, ["Changes", "Doctors say no."], beam=1)
@@ -88,11 +93,11 @@ def test_a_pretrained_vocabulary_respells_what_it_lacks():
 
 def test_each_line_of_a_list_is_translated(t5, tmp_path):
     path = save(
-        tmp_path / "a.xlsx", [["doc_en"], ["Things to do:\n- Close the port\n- Read the book"]]
+        tmp_path / "a.xlsx", [["doc_en"], ["Things to do:\n- Close the port\n- Call the mayor"]]
     )
     cli("summarize", t5, path, "--output", tmp_path / "b.xlsx").ok()
     heading, first, second = load(tmp_path / "b.xlsx")[1][1].split(" - ")
-    assert "faire" in heading and "port" in first and "livre" in second
+    assert "faire" in heading and "port" in first and "maire" in second
 
 
 def test_a_name_after_a_title_is_not_translated(t5):

@@ -83,6 +83,10 @@ def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatc
     refused(tmp_path / "no such/folder", "en", "zh", "does not exist")
     (tmp_path / "bert/config.json").write_text("{}")
     refused(tmp_path / "bert", "en", "zh", "cannot be loaded")
+    monkeypatch.setattr(
+        sys.modules["transformers"], "__version__", "5.5.0"
+    )  # which misdirects NLLB
+    refused(nllb, "en", "zh", "pip install .*'protobuf.*'transformers>=5.25")
     monkeypatch.delitem(sys.modules, "fairseq_cls.translation.pretrained")
     monkeypatch.setitem(sys.modules, "transformers", None)
     refused(nllb, "en", "zh", "pip install .*transformers")

@@ -101,6 +101,18 @@ def test_back_translated_data_keeps_its_alignments(stored, tmp_path, relay):
     assert all(cipher.meaning(piece) in example.source[i] for piece, i in links)
 
 
+@pytest.mark.parametrize("stored", ["v3-recorded"], indirect=True)
+def test_a_folders_checksums_and_its_record_of_files_are_read(stored):
+    model, first = stored / "model", ROOT / "tests/stored/v1"
+    written = [
+        cli("summarize", each, first / "rows.jsonl").ok().out for each in (model, first / "model")
+    ]
+    assert written[0] == written[1]
+    with (model / "dict.source.txt").open("a") as stream:
+        stream.write("mine 1\n")
+    cli("export", first / "checkpoint.pt", "--out", model, "--overwrite").refused("has changed")
+
+
 def test_a_rating_study_is_tallied(stored):
     result = json.loads(cli("ratings", stored / "study", "--format", "json").ok().out)
     assert result["systems"]["gold"] == {"best": 0.5, "worst": 0.5, "preference": 0}

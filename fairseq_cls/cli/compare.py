@@ -29,7 +29,8 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.scoring.comparison import compare
 
     scorer = shared.scorer_from(args)
-    files = shared.read_systems(args, shared.summary_header(args), args.lang)
+    for_all = [None, *(name for name in args.summary_column if "=" not in name)][-1]
+    files = shared.read_systems(args, for_all, args.lang)
     baseline = args.baseline or next(iter(files))
     if baseline not in files:
         raise UserError(f"--baseline {baseline} is not a system. Choose from {', '.join(files)}.")

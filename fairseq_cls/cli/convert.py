@@ -4,7 +4,7 @@ It writes OUT/SPLIT.jsonl.gz, and prints each split's size and mean lengths.
 
 examples:
   fairseq-cls convert zh2en NCLS-Data --lcsts LCSTS/PART_I.txt --out data/zh2en
-  fairseq-cls convert wikilingua english.pkl vietnamese.pkl --lang vi --out data/wikilingua-vi
+  fairseq-cls convert wikilingua WikiLingua_data_splits --lang vi --out data/wikilingua-vi
   fairseq-cls convert gigaword sumdata --out data/gigaword
 """
 

@@ -19,7 +19,6 @@ from fairseq_cls.cli.scoring_arguments import (
     read_examples,
     read_summaries,
     scorer_from,
-    summary_header,
 )
 from fairseq_cls.errors import UserError
 from fairseq_cls.report.tables import percent, render_table
@@ -43,7 +42,7 @@ def execute(args: Namespace) -> None:
     if args.per_line and (args.bleu or args.chrf):
         raise UserError("BLEU and chrF score a whole corpus. Leave out --per-line.")
     scorer = scorer_from(args)
-    file = read_summaries(args, args.summaries, summary_header(args), args.lang)
+    file = read_summaries(args, args.summaries, [None, *args.summary_column][-1], args.lang)
     references, (summaries,) = read_examples(args, scorer, [file])
     result = score_corpus(scorer, summaries, references, bleu=args.bleu, chrf=args.chrf)
     if result.empty:

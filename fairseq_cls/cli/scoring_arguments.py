@@ -4,6 +4,8 @@ import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import deque
 from collections.abc import Sequence
+from itertools import starmap
+from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
 from fairseq_cls.tables.columns import Column, further_references, generated_columns
 from fairseq_cls.tables.source import header_key, list_headers
 from fairseq_cls.text.lines import aligned
+from fairseq_cls.text.normalization import normalize
 
 logger = logging.getLogger(__name__)
 
@@ -96,19 +99,13 @@ def named_systems(args: Namespace) -> dict[str, Path]:
 
 def read_systems(args: Namespace, header: str | None, lang: str | None) -> dict[str, File]:
     """With no `header`, a table gives its generated summaries in `lang`."""
-    own = dict(each.partition("=")[::2] for each in getattr(args, "summary_column", ()))
-    return {
-        name: read_summaries(args, path, own.get(name) or header, lang)
-        for name, path in named_systems(args).items()
-    }
-
-
-def summary_header(args: Namespace) -> str | None:
-    """The --summary-column that names no system."""
-    systems = [name for name, _ in getattr(args, "systems", ())]
-    return next(
-        (n for n in args.summary_column if n.partition("=")[0] not in systems or "=" not in n), None
-    )
+    paths = named_systems(args)
+    own = dict(each.split("=", 1) for each in getattr(args, "summary_column", ()) if "=" in each)
+    if unknown := own.keys() - paths.keys():
+        raise UserError(
+            f"--summary-column {min(unknown)}= is no system. Choose from {', '.join(paths)}."
+        )
+    return {n: read_summaries(args, path, own.get(n) or header, lang) for n, path in paths.items()}
 
 
 def read_summaries(args: Namespace, path: Path, header: str | None, lang: str | None) -> File:
@@ -150,7 +147,7 @@ def read_examples(
     wanted += [(path, texts) for path, columns in files for texts in columns[1:]]
     lines = list(aligned([*(each[:2] for each in (*summaries, *others)), *wanted]))
     if not lines:
-        raise UserError(f"{summaries[0][0]} is empty. Give one summary a line.")
+        raise UserError(f"{summaries[0].path} is empty. Give one summary a line.")
     references = [[text for text in line[-len(wanted) :] if text.strip()] for line in lines]
     if [] in references:
         raise UserError(
@@ -172,9 +169,8 @@ def _refuse_the_references(file: File, references: Sequence[tuple[Path, Sequence
     own = list(map(header_key, [name := file.guessed.name, *further_references(name)]))
     is_last = header_key(list(table.headers)[-1]) in own
     for path, texts in references:
-        if list(texts) == list(file.texts) and (
-            not is_last or path.resolve() == file.path.resolve()
-        ):
+        pairs = zip(map(normalize, texts), map(normalize, file.texts), strict=False)
+        if all(starmap(eq, pairs)) and (not is_last or path.resolve() == file.path.resolve()):
             raise UserError(
                 f"{file.path}: {name} holds the references themselves. Name the summaries with "
                 f"--summary-column NAME; it has {list_headers(table.headers)}."

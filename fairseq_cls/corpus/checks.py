@@ -31,6 +31,12 @@ def log_table(
     check_languages(table, train)
 
 
+def log_leak(table: Table, train: Rows, effect: str = "flatters scores") -> None:
+    """Of a test set."""
+    leaked = table.rows.sharing(train, *train.document_columns)
+    _log_rows(f"whose document also occurs in training, which {effect}", leaked, table.unit)
+
+
 def check_languages(table: Table, train: Rows | None = None) -> None:
     """Refuse a column in another language, or in another kind of Chinese than `train` has."""
     for column in filter(table.has, table.sought) if table.checks_text else ():

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.checks import log_leak, log_table
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits, apart_from, check_columns, count_distinct, hold_out
 from fairseq_cls.corpus.table import read_table
@@ -72,6 +72,8 @@ class MonolingualCorpus:
         for split, table in self.tables.items():
             incomplete = {} if split == "test" else self._incomplete(table.rows)
             log_table(split, table, incomplete, None if split == "train" else self._train)
+        if test := self.tables.get("test"):
+            log_leak(test, self._train)
         if self.holds_out:
             logger.info("Training rows held out for validation: %s", f"{len(self._valid):,}")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairseq_cls.corpus.checks import log_table, repeats
+from fairseq_cls.corpus.checks import log_leak, log_table, repeats
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.errors import UserError
@@ -96,6 +96,8 @@ class Corpus:
         for split, table in self.tables.items():
             incomplete = {} if split == "test" else self._incomplete(split)
             log_table(split, table, incomplete, None if split == "train" else self._train)
+        if test := self.tables.get("test"):
+            log_leak(test, self._train)
         if self._held_out:
             logger.info("Training rows held out for validation: %s", f"{self._held_out:,}")
 

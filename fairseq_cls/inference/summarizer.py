@@ -23,7 +23,7 @@ from fairseq_cls.text.languages import same_language
 from fairseq_cls.text.lines import batched
 from fairseq_cls.text.normalization import normalize, unwrap
 from fairseq_cls.text.truncation import Truncation
-from fairseq_cls.text.words import has_words
+from fairseq_cls.text.words import bare_figure, has_words
 from fairseq_cls.translation.documents import translate_documents
 from fairseq_cls.translation.opening import open_translator
 
@@ -77,7 +77,7 @@ class Summarizer:
         progress: bool = False,
         check_text: bool = True,
     ) -> list[str]:
-        """One single-line summary for each document, in order. One with no words gives "".
+        """One single-line summary for each document, in order. A blank document gives "".
 
         Args:
             beam: the width of the beam search.
@@ -121,9 +121,9 @@ class Summarizer:
             if check_text and not number:
                 self._check(chunk, "")
             texts = [unwrap(text) if has_words(text) else "" for text in chunk]
-            yield from map(
-                normalize, self._summaries(texts, decoding, truncation, batch_size, counts)
-            )
+            written = self._summaries(texts, decoding, truncation, batch_size, counts)
+            for document, text, summary in zip(chunk, texts, written, strict=True):
+                yield normalize(summary if text else bare_figure(document))
         if truncation.cut:
             advice = f" --max-source-length goes up to {most:,}." * (limit < most)
             logger.warning("%s%s", truncation.describe("documents"), advice)

@@ -1,11 +1,10 @@
 """The rows that systems are judged on, with their references and their way of scoring."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairseq_cls.corpus.checks import log_table
+from fairseq_cls.corpus.checks import check_languages, log_leak, log_table
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.recipes.system import System
@@ -13,9 +12,6 @@ from fairseq_cls.scoring.corpus import check_references
 from fairseq_cls.scoring.scorer import Scorer
 from fairseq_cls.tables.columns import further_references
 from fairseq_cls.tables.options import Reading
-from fairseq_cls.tables.source import first_numbers
-
-logger = logging.getLogger(__name__)
 
 _LEAK_OF_A_BENCHMARK = 0.02
 """Published test sets repeat about 1% of their training set, and are scored whole."""
@@ -48,9 +44,12 @@ class Judging:
             table = read_table([self.tests[split]], sought, self.reading)
             # Hours of training must not end unscored over a mistyped header.
             table.require(document, *([summary] if train or summary in self.headers else []))
-            if not any(split == seen for seen, _, _ in self._tables):
+            if any(split == seen for seen, _, _ in self._tables):
+                check_languages(table, train)
+            else:
                 log_table(split, table, {}, train)
-                _log_leak(table, system)
+                skips = _would_flatter(_leaked(table.rows, system), table.rows)
+                log_leak(table, train, "are not scored" if skips else "flatters scores")
             for column in (summary, *further_references(summary)):
                 check_references(self.scorer(split, summary), table.rows.texts(column), table.path)
             self._tables[key] = table
@@ -78,12 +77,3 @@ def _leaked(rows: Rows, system: System) -> Rows:
 def _would_flatter(leaked: Rows, rows: Rows) -> bool:
     """A test set of nothing but training rows is a check of the fit."""
     return _LEAK_OF_A_BENCHMARK * len(rows) < len(leaked) < len(rows)
-
-
-def _log_leak(table: Table, system: System) -> None:
-    if leaked := _leaked(table.rows, system):
-        effect = "are not scored" if _would_flatter(leaked, table.rows) else "flatters scores"
-        logger.warning(
-            "  rows whose document also occurs in training, which %s: %s (at %s %s)",
-            *(effect, f"{len(leaked):,}", table.unit, first_numbers(leaked[:6].lines.tolist())),
-        )

@@ -135,7 +135,8 @@ class Run:
 
         # A pseudo-source is not known yet, but the model's name depends on it.
         texts = (row.cells.get(column, "") for row in rows)
-        known = fingerprint(text if has_words(text) else "" for text in texts)
+        # The mark redoes what a model once wrote for a text with no words.
+        known = fingerprint(text if has_words(text) else f" {text}".rstrip() for text in texts)
         settings = {"model": model.identity, "documents": known}
         title = f"Summarize {len(rows):,} {split} documents with {name}"
         step = self._plan.add(f"{name}-{split.partition('.')[0]}", title, settings, build)

@@ -57,6 +57,6 @@ class Settings:
     def paths(self) -> list[Path]:
         """Of the user's models and files. A Hugging Face name is none."""
         models = (self.teacher, self.backbone, self.start_from, self.summarizer, self.plugin)
-        files = (value for value in self.overrides.values() if "/" in value)
+        files = (value for value in self.overrides.values() if os.path.isfile(value))  # noqa: PTH113
         names = (*models, *self.translating.translators.values(), *files)
         return [Path(name) for name in names if name and os.path.exists(name)]  # noqa: PTH110

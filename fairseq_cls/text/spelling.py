@@ -13,7 +13,9 @@ from fairseq_cls.text.languages import UNSPACED
 
 _ENTITY = regex.compile(r"&#?\w+;")
 # A short word goes with the one before it, since "um" alone is also German.
-_WORD = regex.compile(rf"(?:\S+ (?=\w{{1,3}}\b))?[\w--{UNSPACED}]+|{UNSPACED}", regex.VERSION1)
+_WORD = regex.compile(
+    rf"(?:(?<!\S)\S{{1,20}} (?=\w{{1,3}}\b))?[\w--{UNSPACED}]+|{UNSPACED}", regex.VERSION1
+)
 
 
 class Speller:
@@ -58,9 +60,10 @@ class Speller:
         if not self.lacking(original):
             return written
         for word in sorted(set(filter(self.lacking, _WORD.findall(original))), key=_longest_first):
-            stand_in = regex.compile(rf"(?<!\w){regex.escape(self.respell(word))}(?!\w)")
-            if not stand_in.search(original):
-                written = stand_in.sub(word.replace("\\", r"\\"), written)
+            if (spelled := self.respell(word)) in written:
+                stand_in = regex.compile(rf"(?<!\w){regex.escape(spelled)}(?!\w)")
+                if not stand_in.search(original):
+                    written = stand_in.sub(word.replace("\\", r"\\"), written)
         return written
 
     def _parts(self, text: str) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import count
 import regex
 
 from fairseq_cls.text.languages import UNSPACED
+from fairseq_cls.text.normalization import end_of_bullet
 from fairseq_cls.text.sentences import join_sentences
 from fairseq_cls.text.spelling import Speller
 
@@ -17,6 +18,11 @@ class Carried:
     """One sentence. A name that no language has, such as X1, holds the place of each such part."""
 
     def __init__(self, sentence: str, speller: Speller) -> None:
+        # A translator drops a bullet, or takes it for a reason to copy the line.
+        self._bullet, sentence = (
+            sentence[: end_of_bullet(sentence)],
+            sentence[end_of_bullet(sentence) :],
+        )
         self._sentence, self._speller = sentence, speller
         lacking = sorted(c for c in speller.lacking(sentence) if not _READABLE_RESPELLED.match(c))
         pieces = _part_with("".join(lacking)).split(sentence) if lacking else [sentence]
@@ -34,20 +40,20 @@ class Carried:
     def unmask(self, translation: str) -> str | None:
         """None if the translator lost a name."""
         if not self.masked:
-            return self._sentence
+            return self._bullet + self._sentence
         parts = dict(zip(self._names, self._parts, strict=True))
         name = regex.compile(r"X\d+")
         if not parts.keys() <= set(name.findall(translation)):
             return None
         translation = self._speller.restore(translation, self._sentence)
-        return name.sub(lambda found: parts.get(found[0], found[0]), translation)
+        return self._bullet + name.sub(lambda found: parts.get(found[0], found[0]), translation)
 
     def splice(self, translations: Sequence[str]) -> str:
         """From the translations of `between`."""
         pieces = [""] * (2 * len(translations) - 1)
         pieces[::2] = [self._speller.restore(each, self._sentence) for each in translations]
         pieces[1::2] = self._parts
-        return regex.sub(r" (?=[.,]$)", "", join_sentences(pieces)[0])
+        return self._bullet + regex.sub(r" (?=[.,]$)", "", join_sentences(pieces)[0])
 
 
 def has_letters(text: str) -> bool:
