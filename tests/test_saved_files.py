@@ -90,6 +90,16 @@ def test_utf8_with_a_damaged_byte_is_never_used(tmp_path, sound):
         assert cli(*command).refused("a.csv, line 3", "--encoding").out == ""
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text", "lookalike"),
+    [("gb18030", TEXTS["gb18030"], "模式"), ("cp874", "สะพานใหม่เปิดให้บริการในวันจันทร์", "ยก")],
+)
+def test_a_cell_that_is_valid_utf8_by_chance_is_not_damage(tmp_path, encoding, text, lookalike):
+    assert lookalike.encode(encoding).decode()
+    (path := tmp_path / "a.csv").write_bytes(f"doc\n{text}\n{text}\n{lookalike}\n".encode(encoding))
+    assert preview(path)[-1] == {"doc": lookalike}
+
+
 def test_a_column_that_was_saved_garbled_is_refused_and_a_stray_row_is_not(tmp_path):
     garbled = "La société a été créée".encode().decode("cp1252")
     path = save(tmp_path / "a.xlsx", [["doc_fr"], ["Bonjour"], [garbled]])

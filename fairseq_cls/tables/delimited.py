@@ -144,7 +144,8 @@ class Delimited(Grid):
                     )
                 short += [number] * (len(cells) < named and len(short) < 6)
             # The line break of an unquoted cell leaves one cell alone, or two parts of one row.
-            if self._is_record(number, cells) and self._options.short_rows != "pad":
+            is_doubtful = (unfinished or len(cells) < named) and self._options.short_rows != "pad"
+            if is_doubtful and self._is_record(number, cells):
                 if unfinished and unfinished + len(cells) - 1 <= named:
                     raise self._broken(number - 1)
                 if len(cells) == 1 < named or (len(cells) < named and self._options.short_rows):

@@ -15,6 +15,7 @@ from fairseq_cls.tables.source import USUAL_HEADER, Record, Source, first_number
 logger = logging.getLogger(__name__)
 
 _ROWS_SEARCHED = 50
+_LONGEST_NAME = 200
 
 GridRow = tuple[int, Sequence[str]]
 """Its number in a spreadsheet program, and its cells."""
@@ -72,7 +73,7 @@ class Grid(Source):
             return False
         # Joined exports have one header each. The last name tells most rows from it at once.
         last = cells[len(self._keys) - 1] if len(cells) >= len(self._keys) else ""
-        if len(last) > 2 * len(self._keys[-1]) + 9 or header_key(last) != self._keys[-1]:
+        if last.lstrip()[:1].casefold() != self._keys[-1][:1] or len(last) > _LONGEST_NAME:
             return True
         return list(map(header_key, cells[: extent(cells)])) != self._keys
 

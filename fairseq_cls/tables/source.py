@@ -15,7 +15,7 @@ from fairseq_cls.text.normalization import normalize, unwrap
 
 logger = logging.getLogger(__name__)
 
-_TYPED_NAME = re.compile("^(doc|summary)[ -](?=[a-z]{2,3}$)")
+_TYPED_NAME = re.compile("(doc|(generated[ _-])?summary)[ _-][a-z]{2,3}")
 USUAL_HEADER = re.compile(r"(generated_)?(doc|summary)_[a-z]{2,3}([-_]\w+)*")
 _ERROR = re.compile(r"#(N/A|NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC)!)")
 _LONGEST_SHOWN_HEADER = 40
@@ -111,7 +111,8 @@ class Source(ABC):
 
 def header_key(header: str) -> str:
     """Headers match whatever their letter case and spacing, and "Doc ZH" is doc_zh."""
-    return _TYPED_NAME.sub(r"\1_", normalize(header).casefold())
+    key = normalize(header).casefold()
+    return re.sub("[ -]", "_", key) if _TYPED_NAME.fullmatch(key) else key
 
 
 def list_headers(headers: Iterable[str]) -> str:

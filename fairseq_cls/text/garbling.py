@@ -8,7 +8,6 @@ from fairseq_cls.text.identification import OVERRULE
 
 _SAMPLED = 1000
 _MOST_GARBLED = 0.2  # scraped corpora have a few such rows
-_SURE_IN_TWO_BYTES = 8  # characters. A few of GBK's are also valid UTF-8, by chance
 
 
 Sign = Callable[[str], bool]
@@ -68,4 +67,7 @@ def _was_utf8(text: str, encoding: str) -> bool:
     as_utf8 = data.decode(errors="replace")
     faults = as_utf8.count("\ufffd")
     sound = sum(not character.isascii() for character in as_utf8) - faults
-    return sound > faults and (len(data) == len(text) or sound >= _SURE_IN_TWO_BYTES)
+    # A few characters of GBK or of Thai are also valid UTF-8, by chance. Those of Latin are not.
+    is_latin = 2 * (sound + faults) < len(as_utf8)
+    needed = 8 if len(data) > len(text) else 1 if is_latin else 3
+    return sound > faults and sound >= needed

@@ -9,7 +9,7 @@ import regex
 
 # The soft hyphen, the zero-width space, the word joiner and the byte-order mark. Other invisible
 # characters shape Persian, Hindi or emoji, and stay.
-_BREAK_HINTS = re.compile("[\xad\u200b\u2060\ufeff]")
+_BREAK_HINTS = "\xad\u200b\u2060\ufeff"
 _ITEM = re.compile(r"(?:[-*+•◦▪‣·–—]|#{1,6}|\(?(?:\d{1,2}|[a-z])[.)]) |[•・]|\d{1,2}、")
 _ENDED = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
 _NARROWEST_PROSE = 50  # characters
@@ -18,7 +18,9 @@ _NARROWEST_PROSE = 50  # characters
 def normalize(text: str) -> str:
     """One line, with composed accents and single spaces."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _BREAK_HINTS.sub("", text))
+        for hint in _BREAK_HINTS:
+            text = text.replace(hint, "")
+        text = unicodedata.normalize("NFC", text)
     return " ".join(text.split())
 
 

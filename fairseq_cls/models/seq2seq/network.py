@@ -5,7 +5,6 @@ batches, criteria and the beam search see one state for each of our pieces, as w
 """
 
 import importlib
-import inspect
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -95,8 +94,6 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
         self._max_length, self._skipped = blueprint.max_lengths[1], len(blueprint.frame.before)
         self._has_our_ids = list(blueprint.specials) == list(range(len(blueprint.specials)))
         self._is_t5 = hasattr(self.model, "block")
-        takes = inspect.signature(self.model.forward).parameters
-        self._cache_argument = "cache" if "cache" in takes else "past_key_values"
         _hold_ids(self, library_ids=blueprint.library_ids, start=blueprint.frame.start)
 
     def forward(
@@ -180,7 +177,7 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
             encoder_hidden_states=encoded["states"][0],
             encoder_attention_mask=encoded["read"][0].long(),
             use_cache=cache is not None,
-            **{self._cache_argument: cache},
+            cache=cache,
         ).last_hidden_state
         return states
 
