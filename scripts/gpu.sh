@@ -1,13 +1,17 @@
 #!/usr/bin/env bash
-# Set-up, then the tests that need a GPU, then the benchmarks. Arguments go to pytest.
+# The GPU tests, both criteria in fp16 and bf16, and the benchmarks, within 9 minutes. It uses the
+# bundle of scripts/bundle.sh if that is here, and otherwise .venv.
+#   scripts/gpu.sh [--out FOLDER] [--rehearse] [ARGUMENTS OF PYTEST...]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-scripts/setup.sh
-export PATH="$PWD/.venv/bin:$PATH"
 
-if ! python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
-  echo "error: torch finds no GPU. For a CUDA build of it: TORCH_BUILD=cu128 scripts/setup.sh" >&2
-  exit 1
+bundle=dist/gpu-bundle.tar.xz
+if [[ -f $bundle ]]; then
+  environment=$(mktemp -d)
+  trap 'rm -rf "$environment"' EXIT
+  "${PYTHON:-python3}" scripts/gpu/unpack.py "$bundle" "$environment"
+else
+  scripts/setup.sh
+  environment=$PWD/.venv SECONDS=0
 fi
-pytest -m gpu "$@"
-scripts/benchmark.sh sinkhorn updates decoding
+"$environment/bin/python" scripts/gpu/check.py --spent "$SECONDS" "$@"
