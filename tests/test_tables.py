@@ -73,7 +73,6 @@ HABITS = {
     "lf": lambda text: text.replace("\r", ""),
     "no last line end": str.rstrip,
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
-    "header in words": lambda text: text.replace("doc_zh", "Doc ZH"),
     "header's case and spaces": lambda text: text.replace("doc_zh", " Doc_ZH\xa0"),
     "header in words": lambda text: text.replace("summary_en", "Summary EN"),
     "decomposed": lambda text: unicodedata.normalize("NFD", text),
