@@ -170,7 +170,7 @@ def test_the_study_plans_eight_recipes_on_two_teachers(script, place, records):
     }.items():
         lines = "".join(json.dumps(row) + "\n" for row in each)
         (corpus / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
-    flags = ("--sweep", "triples=9", "--dry-run")
+    flags = ("--sweep", "triples=9", "--dry-run", "--no-text-check")  # this French is Chinese
     out = script("canada-laws/study.sh", *flags, DROPOUT="0.4").ok().out
     steps = Counter(name for name, _ in set(re.findall(r"# in \S*steps/([a-z-]+)-(\w{10})", out)))
     assert steps == {

@@ -51,7 +51,7 @@ def test_a_csv_keeps_its_title_empty_rows_delimiter_and_line_ends(tmp_path, old,
     expected = (
         f'May\r\n"ID";Doc_zh;summary_en\r\n;;\r\n\r\n"1";{DOCUMENTS[0]};{SUMMARIES[0]}\r\n2;;'
     )
-    assert summarized(path).read_bytes() == expected.encode(new)
+    assert summarized(path, "--short-rows", "pad").read_bytes() == expected.encode(new)
 
 
 def test_a_workbook_keeps_its_other_sheets_formulas_styles_and_charts(tmp_path):
