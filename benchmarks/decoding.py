@@ -28,17 +28,17 @@ from timing import median_seconds
 import fairseq_cls.tasks  # noqa: F401
 from fairseq_cls import Summarizer
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.inference.export import export_model
-from fairseq_cls.models.checkpoint import read_model
-from fairseq_cls.models.search import Decoding
-from fairseq_cls.recipes.preparation import write_streams
+from fairseq_cls.files.tables.columns import ColumnReader
+from fairseq_cls.files.tables.options import Reading
+from fairseq_cls.inference.decoders.fairseq import Decoding
+from fairseq_cls.inference.translation.documents import translate_documents
+from fairseq_cls.inference.translation.opening import open_translator
 from fairseq_cls.report.tables import render_table
 from fairseq_cls.scoring import score
-from fairseq_cls.tables.columns import Column
-from fairseq_cls.tables.options import Reading
+from fairseq_cls.stages.preparation import write_streams
+from fairseq_cls.store.checkpoint import read_model
+from fairseq_cls.store.export import export_model
 from fairseq_cls.text.sentences import split_sentences
-from fairseq_cls.translation.documents import translate_documents
-from fairseq_cls.translation.opening import open_translator
 
 _ENGINES = ("fairseq", *(("ctranslate2", "int8") if find_spec("ctranslate2") else ()))
 _STOCK = "fairseq-generate"
@@ -49,7 +49,7 @@ def stock_decoder(
     checkpoint: Path, texts: Sequence[str], data: Path, *flags: object, cuts_runaways: bool = False
 ) -> _Decode:
     """It gets its text already cut and binarized, which ours does within its time."""
-    source, target = read_model(checkpoint).text_sides()
+    source, target = read_model(checkpoint).text_codecs()
     rows = Rows.store(["in", "out"], enumerate(([text, "x"] for text in texts), 1))
     roles = {"document": "in", "summary": "out"}
     data.mkdir()
@@ -96,7 +96,7 @@ def compare(
 
 
 def summarizing(table: Path, checkpoint: Path, folder: Path) -> list[list[str]]:
-    source, target = read_model(checkpoint).text_sides()
+    source, target = read_model(checkpoint).text_codecs()
     documents, references = (
         cells(table, f"doc_{source.lang}"),
         cells(table, f"summary_{target.lang}"),
@@ -117,7 +117,7 @@ def summarizing(table: Path, checkpoint: Path, folder: Path) -> list[list[str]]:
 
 def translating(table: Path, checkpoint: Path, folder: Path, beam: int) -> list[list[str]]:
     """Each document's first sentence, if the translator reads it whole."""
-    source, target = read_model(checkpoint).text_sides()
+    source, target = read_model(checkpoint).text_codecs()
     documents = cells(table, f"doc_{source.lang}")
     firsts = dict.fromkeys(split_sentences(each, source.lang)[0] for each in documents)
     sentences = [text for text in firsts if len(source.vocabulary.split(text)) < source.max_length]
@@ -134,7 +134,7 @@ def translating(table: Path, checkpoint: Path, folder: Path, beam: int) -> list[
 
 
 def cells(table: Path, header: str) -> list[str]:
-    return list(Column(table, Reading(), header, default=None))
+    return list(ColumnReader(table, Reading(), header, default=None))
 
 
 def train_on_demo(folder: Path) -> list[Path]:

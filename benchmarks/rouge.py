@@ -22,10 +22,10 @@ import rouge_score.rouge_scorer
 import rouge_score_rs.rouge_scorer
 
 from fairseq_cls.corpus.demo import demo_records
+from fairseq_cls.files.lines import join_lines, read_lines
 from fairseq_cls.report.tables import render_table
 from fairseq_cls.scoring import score
 from fairseq_cls.scoring.stemmer import stem
-from fairseq_cls.text.lines import join_lines, read_lines
 from fairseq_cls.text.sentences import split_sentences
 
 PAIRS = 2000

@@ -21,13 +21,13 @@ from typing import NamedTuple
 import torch
 
 from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.links import ALIGNMENT, write_links
-from fairseq_cls.data.side import Side
-from fairseq_cls.inference.export import export_model
 from fairseq_cls.models.teacher_student import architecture_settings
-from fairseq_cls.recipes.commands import USER_DIR, run_fairseq
-from fairseq_cls.recipes.preparation import write_streams
 from fairseq_cls.report.tables import render_table
+from fairseq_cls.runs.commands import USER_DIR, run_fairseq
+from fairseq_cls.stages.preparation import write_streams
+from fairseq_cls.store.export import export_model
 from fairseq_cls.text.vocabulary import SPECIALS, Vocabulary
 
 
@@ -70,9 +70,9 @@ def write_data(folder: Path, size: Size) -> None:
         Rows.store(list(lengths), enumerate(cells, 1)),
         Vocabulary((*SPECIALS, *words)),
     )
-    sides = {name: Side(name[-1], vocabulary, length) for name, length in lengths.items()}
+    codecs = {name: Codec(name[-1], vocabulary, length) for name, length in lengths.items()}
     folder.mkdir()
-    write_streams(folder, {"train": rows}, _ROLES, sides)
+    write_streams(folder, {"train": rows}, _ROLES, codecs)
     links = (size.document, size.document), list(range(size.document - 1))
     write_links(folder, "train", ALIGNMENT, [links] * len(rows))
 

@@ -9,8 +9,8 @@ import re
 
 import numpy as np
 
+from fairseq_cls.inference.translation.translator import Attention
 from fairseq_cls.text.spelling import Speller
-from fairseq_cls.translation.translator import Attention
 
 LETTERS, CHARACTERS = "abcdefghijkl", "天地人山水火木金土日月风"
 _TO_CHINESE = str.maketrans(LETTERS + ".", CHARACTERS + "。", " ")

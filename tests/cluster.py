@@ -8,7 +8,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fairseq_cls.recipes.commands import _free_port
+from fairseq_cls.runs.commands import _free_port
 from support import wait_until
 
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch", "srun", "scontrol")

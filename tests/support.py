@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from fairseq_cls import UserError
 from fairseq_cls.cli import main
-from fairseq_cls.recipes.commands import USER_DIR, run_fairseq
+from fairseq_cls.runs.commands import USER_DIR, run_fairseq
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -151,7 +151,7 @@ def results(folder):
 
 
 def weights(path):
-    from fairseq_cls.models.checkpoint import read_model
+    from fairseq_cls.store.checkpoint import read_model
 
     return read_model(path).weights
 

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from overlap import Record, distinct, sides, summaries, unseen_pairs
+from overlap import Record, codecs, distinct, summaries, unseen_pairs
 from provisions import french_version, read_law
 
-from fairseq_cls.outputs import is_vacant, new_folder
+from fairseq_cls.files.outputs import is_vacant, new_folder
 
 ATTRIBUTION = """Contains information licensed under the Open Government Licence – Canada
 (https://open.canada.ca/en/open-government-licence-canada). Source: Department of Justice Canada.
@@ -62,7 +62,7 @@ def parallel_text(pairs: Sequence[Record], splits: dict[str, list[Record]]) -> l
     acts, written = {record["act"] for record in splits["train"]}, summaries(splits["train"])
     held_out = [record for name in _HELD_OUT for record in splits[name]]
     unseen = unseen_pairs((pair for pair in pairs if pair["act"] in acts), held_out)
-    return [pair for pair in islice(unseen, _MOST_PAIRS) if not sides(pair) & written]
+    return [pair for pair in islice(unseen, _MOST_PAIRS) if not codecs(pair) & written]
 
 
 def write(path: Path, rows: Sequence[Record], columns: Sequence[str]) -> None:

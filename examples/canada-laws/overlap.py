@@ -39,8 +39,8 @@ def unseen_pairs(pairs: Iterable[Record], held_out: Sequence[Record]) -> Iterato
     banned, held_runs = summaries(held_out), set().union(*(_runs(r["doc_en"]) for r in held_out))
     for pair in pairs:
         runs = _runs(pair["en"])
-        if not sides(pair) & banned and len(runs & held_runs) < 0.8 * len(runs):
-            banned |= sides(pair)
+        if not codecs(pair) & banned and len(runs & held_runs) < 0.8 * len(runs):
+            banned |= codecs(pair)
             yield pair
 
 
@@ -48,7 +48,7 @@ def summaries(records: Iterable[Record]) -> set[str]:
     return {comparable(record[f"summary_{lang}"]) for record in records for lang in ("en", "fr")}
 
 
-def sides(pair: Record) -> set[str]:
+def codecs(pair: Record) -> set[str]:
     return {comparable(pair["en"]), comparable(pair["fr"])}
 
 

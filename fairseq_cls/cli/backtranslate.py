@@ -15,7 +15,6 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls import unrecorded
 from fairseq_cls.cli.arguments import (
     add_corpus_arguments,
     add_engine,
@@ -31,9 +30,10 @@ from fairseq_cls.cli.zero_shot_arguments import (
     inputs_from,
     translating_from,
 )
-from fairseq_cls.outputs import OutputFolder
-from fairseq_cls.recipes.settings import Relaying, Settings
+from fairseq_cls.files import unrecorded
+from fairseq_cls.files.outputs import OutputFolder
 from fairseq_cls.report.back_translation import describe_back_translation
+from fairseq_cls.stages.settings import Relaying, Settings
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.slurm import Submission, seconds_of
+from fairseq_cls.runs.slurm import Submission, seconds_of
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def processes_from(args: Namespace) -> int:
 
 def check_hardware(args: Namespace, *, trains: bool) -> None:
     """With nothing left to train, as on a login node, the flags only say which steps to reuse."""
-    from fairseq_cls.models.device import describe_device, require_gpus
+    from fairseq_cls.inference.device import describe_device, require_gpus
 
     if trains and args.gpus:
         require_gpus(processes_from(args) // args.nodes, f"--gpus {args.gpus} asks for GPUs")

@@ -12,7 +12,7 @@ from argparse import ArgumentParser, Namespace
 from fairseq_cls.cli import scoring_arguments as shared
 from fairseq_cls.cli.arguments import add_seed
 from fairseq_cls.errors import UserError
-from fairseq_cls.report.comparison import describe_comparison
+from fairseq_cls.report.comparison_tables import describe_comparison
 from fairseq_cls.report.tables import STYLES
 
 

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fairseq_cls.cli.arguments import language, whole_number
-from fairseq_cls.datasets import headlines, mclas, ncls, wikilingua
-from fairseq_cls.datasets.records import Dataset, write_dataset
+from fairseq_cls.corpus.datasets import headlines, mclas, ncls, wikilingua
+from fairseq_cls.corpus.datasets.records import Dataset, write_dataset
 from fairseq_cls.errors import UserError
-from fairseq_cls.outputs import is_vacant, new_folder
+from fairseq_cls.files.outputs import is_vacant, new_folder
 from fairseq_cls.report.tables import render_table
 
 

@@ -16,8 +16,8 @@ from fairseq_cls.cli.arguments import OneFile
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.cli.scoring_arguments import add_systems, named_systems
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.tables.columns import ColumnReader
 from fairseq_cls.report.tables import STYLES, render_table
-from fairseq_cls.tables.columns import Column
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,10 +39,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> None:
     from fairseq_cls.inference.distance import state_distances
-    from fairseq_cls.models.checkpoint import read_model
+    from fairseq_cls.store.checkpoint import read_model
 
-    lang = read_model(args.teacher).text_sides()[0].lang
-    lines = Column(args.documents, reading_from(args), args.column, default=f"doc_{lang}")
+    lang = read_model(args.teacher).text_codecs()[0].lang
+    lines = ColumnReader(args.documents, reading_from(args), args.column, default=f"doc_{lang}")
     if not (documents := list(filter(str.strip, lines))):
         raise UserError(f"{args.documents} holds no text. Give one document a line.")
     result = state_distances(args.teacher, named_systems(args), documents)

@@ -8,9 +8,9 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls import unrecorded
 from fairseq_cls.cli.arguments import language
-from fairseq_cls.outputs import OutputFolder
+from fairseq_cls.files import unrecorded
+from fairseq_cls.files.outputs import OutputFolder
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    from fairseq_cls.inference.export import export_model
-    from fairseq_cls.models.folder import MODEL_FOLDER
+    from fairseq_cls.store.export import export_model
+    from fairseq_cls.store.folder import MODEL_FOLDER
 
     inputs = [path for path in (args.checkpoint, args.sentencepiece_model) if path]
     out = OutputFolder(args.out, "model", inputs, unrecorded.model_files)

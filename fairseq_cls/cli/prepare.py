@@ -11,7 +11,6 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cls import unrecorded
 from fairseq_cls.cli.arguments import (
     add_corpus_arguments,
     add_seed,
@@ -22,9 +21,10 @@ from fairseq_cls.cli.arguments import (
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.corpus.splits import Corpus
 from fairseq_cls.errors import UserError
-from fairseq_cls.outputs import OutputFolder
+from fairseq_cls.files import unrecorded
+from fairseq_cls.files.outputs import OutputFolder
+from fairseq_cls.files.tables.aligned_files import table_files
 from fairseq_cls.recipes.presets import PRESETS, for_fine_tuning
-from fairseq_cls.tables.aligned_files import table_files
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
 logger = logging.getLogger(__name__)
@@ -56,13 +56,13 @@ def execute(args: Namespace) -> None:
     has_teacher_rows = corpus.has(corpus.source_summary)
     teacher = corpus.splits(corpus.source_summary) if has_teacher_rows else None
 
+    from fairseq_cls.data.codec import read_sentencepiece
     from fairseq_cls.data.folder import DATA_FOLDER
-    from fairseq_cls.data.side import read_sentencepiece
     from fairseq_cls.models.backbone import open_backbone
-    from fairseq_cls.models.opening import open_model
     from fairseq_cls.models.pretrained_encoder import EncoderBackbone
     from fairseq_cls.models.seq2seq.fit import pretrained_of
-    from fairseq_cls.recipes import preparation
+    from fairseq_cls.stages import preparation
+    from fairseq_cls.store.opening import open_model
 
     models = (Path(name) for name in (args.teacher, args.sentencepiece_model, pretrained) if name)
     inputs = [*table_files(*args.train, args.valid, args.test), *models]
@@ -78,25 +78,25 @@ def execute(args: Namespace) -> None:
         preset = for_fine_tuning(preset, whole.blueprint.family.lr)
     limits = preparation.Limits(args.max_source_length, args.max_target_length)
     if given:
-        sides = limits.for_model(given)
+        codecs = limits.for_model(given)
     elif args.sentencepiece_model:
         model = read_sentencepiece(args.sentencepiece_model)
-        sides = limits.for_vocabulary(Vocabulary.from_sentencepiece(model), preset)
+        codecs = limits.for_vocabulary(Vocabulary.from_sentencepiece(model), preset)
     elif backbone:
         if isinstance(backbone, EncoderBackbone):
             backbone.warn_of_lost_marks(corpus.training_text())
-        sides = limits.for_vocabulary(backbone.vocabulary, preset, backbone)
+        codecs = limits.for_vocabulary(backbone.vocabulary, preset, backbone)
     else:
         logger.info("Learning the vocabulary")
         vocabulary = learn_vocabulary(corpus.training_text(), args.vocab_size or preset.vocab_size)
-        sides = limits.for_vocabulary(vocabulary, preset)
+        codecs = limits.for_vocabulary(vocabulary, preset)
 
     with out.writing() as draft:
         logger.info("The student's data: %s training rows", f"{len(student['train']):,}")
-        preparation.write_data_folder(draft, student, preparation.student_roles(corpus), sides)
+        preparation.write_data_folder(draft, student, preparation.student_roles(corpus), codecs)
         if teacher:
             logger.info("The teacher's data: %s training rows", f"{len(teacher['train']):,}")
             (draft / "teacher").mkdir()
             roles = preparation.teacher_roles(corpus)
-            preparation.write_data_folder(draft / "teacher", teacher, roles, sides)
+            preparation.write_data_folder(draft / "teacher", teacher, roles, codecs)
     logger.info("Wrote %s", args.out)

@@ -18,11 +18,11 @@ from typing import Any
 from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.columns import Column
-from fairseq_cls.tables.json_tables import plain
-from fairseq_cls.tables.opening import open_table
-from fairseq_cls.tables.options import Reading
-from fairseq_cls.tables.source import Record, Source, header_key, list_headers
+from fairseq_cls.files.tables.columns import ColumnReader
+from fairseq_cls.files.tables.json_tables import plain
+from fairseq_cls.files.tables.opening import open_table
+from fairseq_cls.files.tables.options import Reading
+from fairseq_cls.files.tables.source import Record, Source, header_key, list_headers
 from fairseq_cls.text.normalization import normalize
 
 logger = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def _records(path: Path, reading: Reading, columns: Sequence[str]) -> Iterator[d
     if headers := tuple(chosen.values()):
         table: Source | None = open_table(path, reading, headers)
     else:
-        table = (lines := Column(path, reading, None, default=None)).table
+        table = (lines := ColumnReader(path, reading, None, default=None)).table
     if not table:
         yield from ({"text": normalize(line)} for line in lines)
         return

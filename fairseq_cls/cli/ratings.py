@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    from fairseq_cls.human.tally import tally
+    from fairseq_cls.scoring.human.tally import tally
 
     result = tally(args.study, args.sheets)
     if args.format == "json":

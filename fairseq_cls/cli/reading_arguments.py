@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.tables.options import Reading
+from fairseq_cls.files.tables.options import Reading
 
 
 def add_reading_arguments(parser: ArgumentParser) -> None:

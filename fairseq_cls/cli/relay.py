@@ -16,9 +16,9 @@ from typing import Any
 from fairseq_cls.cli.arguments import whole_number
 from fairseq_cls.cli.zero_shot_arguments import add_relay_arguments
 from fairseq_cls.errors import UserError
-from fairseq_cls.outputs import check_output_file
-from fairseq_cls.recipes.results import read_results
-from fairseq_cls.storage import new_file
+from fairseq_cls.files.outputs import check_output_file
+from fairseq_cls.files.storage import new_file
+from fairseq_cls.runs.results import read_results
 
 logger = logging.getLogger(__name__)
 

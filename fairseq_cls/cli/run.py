@@ -54,14 +54,14 @@ from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, check_hardw
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
 from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
 from fairseq_cls.recipes.choice import PIPELINES, choose_recipe
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.judging import Judging
 from fairseq_cls.recipes.registry import Recipe, find_recipes
-from fairseq_cls.recipes.slurm import requeue_if_meant
-from fairseq_cls.recipes.sweeps import Variant
+from fairseq_cls.runs.evaluation import Evaluation
+from fairseq_cls.runs.slurm import requeue_if_meant
+from fairseq_cls.runs.sweeps import Variant
 from fairseq_cls.scoring.scorer import PROTOCOLS
 
 logger = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ def _execute(args: Namespace) -> None:
         import fairseq_cls.tasks  # noqa: F401 - the plugin's own import of fairseq would be noisy
 
         load_plugin(args.plugin)
-    variants, inputs, judging = variants_from(args), inputs_from(args), _judging(args)
+    variants, inputs, evaluation = variants_from(args), inputs_from(args), _evaluation(args)
     if not args.recipes:
         choice = choose_recipe(inputs, variants[0].settings)
         args.recipes, flag = [choice.recipe], ""
@@ -139,7 +139,7 @@ def _execute(args: Namespace) -> None:
     from fairseq_cls.report.console import describe_run
     from fairseq_cls.report.page import check_report, write_report
 
-    run = Run(recipes, variants, inputs, judging, args.out)
+    run = Run(recipes, variants, inputs, evaluation, args.out)
     part = run.shared if args.only == "shared" else run.whole
     if args.only and args.only.isdecimal():
         check_range("--only", int(args.only), 1, len(variants))
@@ -185,7 +185,7 @@ def _those_that_train(
     return training
 
 
-def _judging(args: Namespace) -> Judging:
+def _evaluation(args: Namespace) -> Evaluation:
     tests, named = dict(args.tests), dict(args.protocol)
     for split, path in args.tests:
         if split == "test" and path != tests[split]:
@@ -201,7 +201,7 @@ def _judging(args: Namespace) -> Judging:
         if split not in ("valid", *tests):
             raise UserError(f"--protocol {name}= names no test set. Add --test {name}=FILE.")
         protocols[split] = protocol
-    return Judging(tests, protocols, dict(args.column), reading_from(args))
+    return Evaluation(tests, protocols, dict(args.column), reading_from(args))
 
 
 def _test_set(text: str) -> tuple[str, Path]:

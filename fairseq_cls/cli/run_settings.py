@@ -16,8 +16,8 @@ from fairseq_cls.cli.zero_shot_arguments import (
     translating_from,
 )
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.settings import Relaying, Settings
-from fairseq_cls.recipes.sweeps import Values, Variant
+from fairseq_cls.runs.sweeps import Values, Variant
+from fairseq_cls.stages.settings import Relaying, Settings
 
 _DISTANCES = ("sinkhorn", "mean-cosine", "mean-mse", "max-cosine", "max-mse")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from fairseq_cls.cli.arguments import OneFile, language
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.lines import aligned
+from fairseq_cls.files.tables.columns import ColumnReader, further_references, generated_columns
+from fairseq_cls.files.tables.source import header_key, list_headers
 from fairseq_cls.scoring.corpus import check_references, check_summaries
 from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
-from fairseq_cls.tables.columns import Column, further_references, generated_columns
-from fairseq_cls.tables.source import header_key, list_headers
-from fairseq_cls.text.lines import aligned
 from fairseq_cls.text.normalization import normalize
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 class File(NamedTuple):
     path: Path
     texts: Sequence[str]
-    guessed: Column | None = None
+    guessed: ColumnReader | None = None
     """Set if it is a table whose column nobody named."""
 
 
@@ -111,7 +111,7 @@ def read_systems(args: Namespace, header: str | None, lang: str | None) -> dict[
 def read_summaries(args: Namespace, path: Path, header: str | None, lang: str | None) -> File:
     flag = "--summary-column" if lang else "--column"
     reading = reading_from(args).of_generated_text()
-    column = Column(path, reading, header, default=lang and f"summary_{lang}", flag=flag)
+    column = ColumnReader(path, reading, header, default=lang and f"summary_{lang}", flag=flag)
     if header or not (lang and (table := column.table)):
         return File(path, list(column))
     if not table.headers and column.can_be_reread:
@@ -130,7 +130,7 @@ def read_documents(args: Namespace) -> list[File]:
     if not args.documents:
         return []
     header, flag = args.document_column, "--document-column"
-    column = Column(args.documents, reading_from(args), header, default=None, flag=flag)
+    column = ColumnReader(args.documents, reading_from(args), header, default=None, flag=flag)
     return [File(args.documents, list(column))]
 
 
@@ -140,7 +140,7 @@ def read_examples(
     """Each line's references, and the lines of each of `summaries` and `others`, all aligned."""
     default, reading = f"summary_{args.lang}", reading_from(args)
     files = [
-        (path, Column(path, reading, args.column, default=default, references=True).columns())
+        (path, ColumnReader(path, reading, args.column, default=default, references=True).columns())
         for path in args.references
     ]
     wanted = [(path, columns[0]) for path, columns in files]

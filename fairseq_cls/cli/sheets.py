@@ -19,8 +19,8 @@ from fairseq_cls.cli import scoring_arguments as shared
 from fairseq_cls.cli.arguments import OneFile, add_seed, whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
-from fairseq_cls.outputs import is_vacant, new_folder
-from fairseq_cls.text.lines import aligned
+from fairseq_cls.files.lines import aligned
+from fairseq_cls.files.outputs import is_vacant, new_folder
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    from fairseq_cls.human import study
+    from fairseq_cls.scoring.human import study
 
     prefers = args.task == study.BEST_WORST
     needed, unused = (

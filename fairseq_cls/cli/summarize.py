@@ -18,10 +18,10 @@ from pathlib import Path
 
 from fairseq_cls.cli.arguments import add_engine, whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
-from fairseq_cls.outputs import check_output_file
-from fairseq_cls.tables.aligned_files import table_files
-from fairseq_cls.tables.columns import Column
-from fairseq_cls.tables.output import Output
+from fairseq_cls.files.outputs import check_output_file
+from fairseq_cls.files.tables.aligned_files import table_files
+from fairseq_cls.files.tables.columns import ColumnReader
+from fairseq_cls.files.tables.output import Output
 from fairseq_cls.text.identification import Numbered, Stray, sample
 
 logger = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def execute(args: Namespace) -> None:
     summarizer = Summarizer.load(args.model, device=args.device, engine=args.engine)
     if not file and sys.stdin.isatty():
         print("Type one document a line, then Ctrl-D.", file=sys.stderr)
-    documents = Column(file, reading, args.column, default=f"doc_{summarizer.source_lang}")
+    documents = ColumnReader(file, reading, args.column, default=f"doc_{summarizer.source_lang}")
     output = Output(documents, args.output, args.output_column)
     find_stray = summarizer.other_language if args.check_text else lambda _: None
     total = _first_pass(documents, find_stray) if documents.can_be_reread else None
@@ -74,7 +74,9 @@ def execute(args: Namespace) -> None:
         logger.info("Wrote %s, with the summaries under %s.", args.output, header)
 
 
-def _first_pass(documents: Column, find_stray: Callable[[list[Numbered]], Stray | None]) -> int:
+def _first_pass(
+    documents: ColumnReader, find_stray: Callable[[list[Numbered]], Stray | None]
+) -> int:
     """Refuses bad input now, and not after hours. Returns the number of documents."""
     total = 0
 

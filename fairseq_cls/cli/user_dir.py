@@ -6,7 +6,7 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_cls.recipes.commands import USER_DIR
+from fairseq_cls.runs.commands import USER_DIR
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from fairseq_cls.cli.arguments import OneFile, corpus_files, whole_number
 from fairseq_cls.cli.reading_arguments import reading_from
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.settings import Translating
+from fairseq_cls.stages.settings import Translating
 
 
 def add_translation_arguments(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table
-from fairseq_cls.tables.source import first_numbers
+from fairseq_cls.files.tables.source import first_numbers
 from fairseq_cls.text.identification import other_language, sample
 
 logger = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cls.outputs import OutputFolder
-from fairseq_cls.storage import write_text
-from fairseq_cls.text.lines import join_lines
+from fairseq_cls.files.lines import join_lines
+from fairseq_cls.files.outputs import OutputFolder
+from fairseq_cls.files.storage import write_text
 
 _SIZES = {"train": 3000, "valid": 100, "test": 100}
 _BRIEFS_IN_PARALLEL = 2000

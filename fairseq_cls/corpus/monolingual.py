@@ -9,7 +9,7 @@ from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits, apart_from, check_columns, count_distinct, hold_out
 from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.options import Reading
+from fairseq_cls.files.tables.options import Reading
 
 logger = logging.getLogger(__name__)
 

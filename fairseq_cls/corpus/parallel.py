@@ -11,8 +11,8 @@ from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits, count_distinct, hold_out
 from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.columns import Column
-from fairseq_cls.tables.options import Reading
+from fairseq_cls.files.tables.columns import ColumnReader
+from fairseq_cls.files.tables.options import Reading
 from fairseq_cls.text.identification import other_language, sample
 from fairseq_cls.text.normalization import unwrap
 
@@ -48,7 +48,7 @@ class Translations:
     def __init__(self, path: Path, corpus: MonolingualCorpus, reading: Reading) -> None:
         table, column = corpus.tables["train"], corpus.source
         header, flag = corpus.headers.get(column, column), f"--column {column}="
-        texts = Column(path, reading, None, default=header, flag=flag)
+        texts = ColumnReader(path, reading, None, default=header, flag=flag)
         self._rows = Rows.store([column], enumerate([unwrap(text)] for text in texts))
         self._lines = table.rows.lines
         # A file of lines may have the training file's blank lines too.

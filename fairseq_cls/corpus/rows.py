@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from fairseq_cls.storage import using_temporary_files
+from fairseq_cls.files.storage import using_temporary_files
 
 _KEPT_IN_MEMORY = 2**23
 

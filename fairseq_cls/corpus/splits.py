@@ -13,8 +13,8 @@ from fairseq_cls.corpus.checks import log_leak, log_table, repeats
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.options import AS_FOUND, Reading
-from fairseq_cls.tables.source import first_numbers
+from fairseq_cls.files.tables.options import AS_FOUND, Reading
+from fairseq_cls.files.tables.source import first_numbers
 
 logger = logging.getLogger(__name__)
 

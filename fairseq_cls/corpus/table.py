@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.errors import UserError
-from fairseq_cls.tables.opening import open_table
-from fairseq_cls.tables.options import AS_FOUND, Reading
-from fairseq_cls.tables.source import header_key, list_headers
+from fairseq_cls.files.tables.opening import open_table
+from fairseq_cls.files.tables.options import AS_FOUND, Reading
+from fairseq_cls.files.tables.source import header_key, list_headers
 
 
 @dataclass(frozen=True)

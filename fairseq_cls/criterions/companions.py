@@ -49,7 +49,7 @@ class TwoDecodersCriterion(CompanionCriterion):
     """A second decoder writes the source-language summary (Zhu et al. 2019)."""
 
     def add_companion(self, model: TeacherStudentModel, folder: DataFolder) -> None:
-        ours, theirs = folder.side("summary"), folder.side("teacher_summary")
+        ours, theirs = folder.codec("summary"), folder.codec("teacher_summary")
         if ours is theirs or ours.vocabulary.symbols != theirs.vocabulary.symbols:
             raise UserError(
                 f"ncls_ms needs summaries in two languages with one dictionary, and {folder.path} "
@@ -63,10 +63,10 @@ class PivotCriterion(CompanionCriterion):
     """A translator writes the summarizer's language, with its embeddings (Cheng et al. 2017)."""
 
     def add_companion(self, model: TeacherStudentModel, folder: DataFolder) -> None:
-        read, written = folder.side("teacher_document"), folder.side("teacher_summary")
+        read, written = folder.codec("teacher_document"), folder.codec("teacher_summary")
         if (
-            read is folder.side("document")
-            or written.vocabulary != folder.side("document").vocabulary
+            read is folder.codec("document")
+            or written.vocabulary != folder.codec("document").vocabulary
         ):
             raise UserError(
                 f"pivot needs parallel text beside the summaries, and {folder.path} has none. "

@@ -17,7 +17,7 @@ from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.losses.generation import generation_loss
 from fairseq_cls.losses.relay import attention_distance, relay_attention, relay_densely
 from fairseq_cls.models.teacher_student import TeacherStudentModel
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.store.trained import TrainedModel
 
 _Teach: Any = ChoiceEnum(["both", "generation", "attention"])
 _Relay: Any = ChoiceEnum(["top", "dense"])

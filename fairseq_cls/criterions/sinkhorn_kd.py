@@ -15,7 +15,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.losses import sinkhorn_divergence
 from fairseq_cls.losses.pooled import POOLED_DISTANCES, pooled_distance
 from fairseq_cls.models.teacher_student import TeacherStudentModel
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.store.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.models.teacher_student import TeacherStudentModel
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.store.trained import TrainedModel
 
 CriterionOutput = tuple[Tensor, int, dict[str, Any]]
 

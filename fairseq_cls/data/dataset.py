@@ -163,7 +163,7 @@ def _load_pair(
     folder: DataFolder, split: str, roles: tuple[str, str], impl: str | None, combine: bool
 ) -> tuple[FairseqDataset, FairseqDataset | None]:
     source, target = (folder.roles[role] for role in roles)
-    dictionaries = [folder.side(role).dictionary for role in roles]
+    dictionaries = [folder.codec(role).dictionary for role in roles]
     try:
         pair = load_langpair_dataset(
             str(folder.path), split, source, dictionaries[0], target, dictionaries[1],

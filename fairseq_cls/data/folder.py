@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.data.side import Side, dictionary_names, dictionary_path
+from fairseq_cls.data.codec import Codec, dictionary_names, dictionary_path
 from fairseq_cls.errors import UserError
-from fairseq_cls.storage import FolderFormat
+from fairseq_cls.files.storage import FolderFormat
 
 DATA_FOLDER = FolderFormat("fairseq-cls data folder", version=2, file="manifest.json")
 STUDENT_ROLES = ("document", "summary")
@@ -20,7 +20,7 @@ class DataFolder:
     path: Path
     roles: Mapping[str, str]
     """The name of the stream that fills each role."""
-    sides: Mapping[str, Side]
+    codecs: Mapping[str, Codec]
     """By stream name."""
 
     @classmethod
@@ -47,27 +47,27 @@ class DataFolder:
         roles.setdefault("teacher_document", roles["document"])
         roles.setdefault("teacher_summary", roles["summary"])
         try:
-            sides = {
-                name: Side.load(path, name, streams[name])
+            codecs = {
+                name: Codec.load(path, name, streams[name])
                 if name in streams
-                else Side.load_stock(path, name)
+                else Codec.load_stock(path, name)
                 for name in set(roles.values())
             }
         except (KeyError, TypeError) as error:
             raise UserError(
                 f"{path / DATA_FOLDER.file} is damaged ({error}). Restore it."
             ) from None
-        return cls(path, roles, sides)
+        return cls(path, roles, codecs)
 
-    def side(self, role: str) -> Side:
-        return self.sides[self.roles[role]]
+    def codec(self, role: str) -> Codec:
+        return self.codecs[self.roles[role]]
 
     def dictionary_path(self, role: str) -> Path:
         return dictionary_path(self.path, self.roles[role])
 
     def save(self, counts: Mapping[str, Any]) -> None:
         """Write the dictionaries, the tokenizers and the manifest."""
-        streams = {name: side.save(self.path, name) for name, side in self.sides.items()}
+        streams = {name: side.save(self.path, name) for name, side in self.codecs.items()}
         content = {"roles": self.roles, "streams": streams, "counts": counts}
         DATA_FOLDER.write(self.path, content)
 

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.errors import UserError
+from fairseq_cls.inference.decoders.fairseq import BeamSearch
+from fairseq_cls.inference.device import choose_device
 from fairseq_cls.losses.pooled import pooled_distance
-from fairseq_cls.models.checkpoint import read_model
-from fairseq_cls.models.device import choose_device
-from fairseq_cls.models.search import BeamSearch
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.store.checkpoint import read_model
+from fairseq_cls.store.trained import TrainedModel
 
 _BATCH = 16
 
@@ -46,7 +46,7 @@ def state_distances(
 @torch.no_grad()
 def _mean_states(model: TrainedModel, documents: Sequence[str]) -> Tensor:
     """(documents, 1, width), over the summary that the model writes. For MCLAS, its last part."""
-    source, target = model.text_sides()
+    source, target = model.text_codecs()
     network = model.build(source.dictionary, target.dictionary).eval().to(choose_device())
     search, means = BeamSearch(network, target, model.decoding), []
     for start in range(0, len(documents), _BATCH):

@@ -11,10 +11,10 @@ from fairseq_cls.data.dataset import SummaryDataset, load_links, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.links import ALIGNMENT, TRANSLATOR_ATTENTION
 from fairseq_cls.errors import UserError, check_range
+from fairseq_cls.files.lines import read_lines
 from fairseq_cls.losses.relay import relay_attention, relay_densely
-from fairseq_cls.models.checkpoint import read_model
+from fairseq_cls.store.checkpoint import read_model
 from fairseq_cls.tasks.first_weights import check_dictionaries
-from fairseq_cls.text.lines import read_lines
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ def trace_relay(
     folder, limits, networks = DataFolder.open(data), {}, []
     for path, roles in ((teacher, TEACHER_ROLES), (student, STUDENT_ROLES)):
         check_dictionaries(model := read_model(path), folder, roles)
-        network = model.build(*(folder.side(role).dictionary for role in roles)).eval()
+        network = model.build(*(folder.codec(role).dictionary for role in roles)).eval()
         check_range("--attention-layer", layer or 1, 1, network.decoder.num_layers)
         networks.append(network)
         for role, most in zip(roles, network.max_positions(), strict=True):
-            limits[role] = min(folder.side(role).max_length, most)
+            limits[role] = min(folder.codec(role).max_length, most)
     shorter = min(limits["summary"], limits["teacher_summary"])
     limits |= {"summary": shorter, "teacher_summary": shorter}
 
@@ -79,7 +79,7 @@ def trace_relay(
         )
 
     def pieces(role: str) -> list[str]:
-        return [folder.side(role).dictionary[id_] for id_ in row[role].tolist()]
+        return [folder.codec(role).dictionary[id_] for id_ in row[role].tolist()]
 
     matrices: tuple[Tensor, ...] = teachers[0], links, target[0], students[0]
     return RelayExample(

@@ -12,20 +12,20 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.device import choose_device
-from fairseq_cls.models.engine import Engine
-from fairseq_cls.models.folder import read_model_folder
-from fairseq_cls.models.pipeline import SUMMARIZER, Pipeline, translator_of
-from fairseq_cls.models.search import Decoding
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.files.lines import batched
+from fairseq_cls.inference.decoders.fairseq import Decoding
+from fairseq_cls.inference.decoders.opening import Engine
+from fairseq_cls.inference.device import choose_device
+from fairseq_cls.inference.translation.documents import translate_documents
+from fairseq_cls.inference.translation.opening import open_translator
+from fairseq_cls.store.folder import read_model_folder
+from fairseq_cls.store.pipeline import SUMMARIZER, Pipeline, translator_of
+from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.text.identification import Numbered, Stray, other_language, sample
 from fairseq_cls.text.languages import same_language
-from fairseq_cls.text.lines import batched
 from fairseq_cls.text.normalization import normalize, unwrap
 from fairseq_cls.text.truncation import Truncation
 from fairseq_cls.text.words import bare_figure, has_words
-from fairseq_cls.translation.documents import translate_documents
-from fairseq_cls.translation.opening import open_translator
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.pretrained_encoder import PretrainedEncoder
-from fairseq_cls.models.seq2seq.blueprint import Blueprint
+from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
 from fairseq_cls.models.seq2seq.network import build_seq2seq
 from fairseq_cls.models.teacher_cache import TeacherCache
 
@@ -59,7 +59,7 @@ class TeacherStudentModel(TransformerModel):
 
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> "TeacherStudentModel":
-        if blueprint := Blueprint.of(vars(args)):
+        if blueprint := Seq2SeqConfig.of(vars(args)):
             set_defaults(args, {"dropout": blueprint.config[blueprint.family.dropout]})
             whole = cls(args, *build_seq2seq(blueprint, args, task.target_dictionary))
             whole.settings = args
@@ -168,7 +168,7 @@ class TeacherStudentModel(TransformerModel):
         )
 
     def _refuse_if_whole(self, companion: str) -> None:
-        if Blueprint.of(vars(self.settings)):
+        if Seq2SeqConfig.of(vars(self.settings)):
             raise UserError(
                 f"A whole pretrained model cannot take {companion}. Use another criterion."
             )

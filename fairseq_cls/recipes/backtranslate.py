@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.outputs import OutputFolder
-from fairseq_cls.recipes.experiment import Experiment
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.locks import using
-from fairseq_cls.recipes.settings import Settings
-from fairseq_cls.recipes.steps import Plan, copy_result
+from fairseq_cls.corpus.inputs import Inputs
+from fairseq_cls.files.outputs import OutputFolder
+from fairseq_cls.files.storage import FolderFormat
 from fairseq_cls.recipes.zero_shot import ZeroShot
-from fairseq_cls.storage import FolderFormat
+from fairseq_cls.runs.locks import using
+from fairseq_cls.runs.steps import Steps, copy_result
+from fairseq_cls.stages.experiment import Experiment
+from fairseq_cls.stages.settings import Settings
 
 _REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_translation.json")
 
@@ -19,7 +19,7 @@ _REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_tra
 def back_translate(inputs: Inputs, settings: Settings, data: OutputFolder) -> dict[str, Any]:
     """Returns the report. Until `data` is whole, the work is kept in a folder beside it."""
     work = Path(f"{data.path.resolve()}.partial")
-    plan, corpus = Plan(work), inputs.monolingual
+    plan, corpus = Steps(work), inputs.monolingual
     steps = ZeroShot(Experiment(plan, settings), inputs, whole_documents=True)
     if test := corpus.tables.get("test"):
         test.require(corpus.source)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.splits import check_columns
 from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.settings import Settings
-from fairseq_cls.tables.source import list_headers
+from fairseq_cls.files.tables.source import list_headers
+from fairseq_cls.stages.settings import Settings
 from fairseq_cls.text.languages import same_language
 
 PIPELINES = ("summarize-translate", "translate-summarize")

@@ -3,17 +3,17 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import open_seq2seq
-from fairseq_cls.models.checkpoint import read_model
-from fairseq_cls.models.folder import is_fairseq_model, write_model_folder
-from fairseq_cls.models.opening import ready_summarizer
 from fairseq_cls.models.seq2seq.fit import Pretrained
-from fairseq_cls.models.trained import TrainedModel
-from fairseq_cls.recipes.experiment import Experiment, model_identity
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.system import System
+from fairseq_cls.runs.system import System
+from fairseq_cls.stages.experiment import Experiment, model_identity
+from fairseq_cls.store.checkpoint import read_model
+from fairseq_cls.store.folder import is_fairseq_model, write_model_folder
+from fairseq_cls.store.opening import ready_summarizer
+from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.text.languages import is_other_language
 
 
@@ -29,8 +29,8 @@ def plan_given_summarizer(experiment: Experiment, inputs: Inputs, lang: str) -> 
         documents = inputs.unused_documents if lang == inputs.source_lang else []
         Pretrained(name, backbone.blueprint, backbone.vocabulary).check({f"doc_{lang}": documents})
         model = ready_summarizer(backbone, lang)
-    sides = experiment.limits.for_model(model)
-    model = replace(model, sides=sides, decoding=model.decoding.within(sides[1].max_length))
+    codecs = experiment.limits.for_model(model)
+    model = replace(model, codecs=codecs, decoding=model.decoding.within(codecs[1].max_length))
     step = experiment.plan.add(
         "given-summarizer",
         f"Copy {name}",
@@ -49,7 +49,7 @@ def plan_given_summarizer(experiment: Experiment, inputs: Inputs, lang: str) -> 
 
 def _trained(path: Path, lang: str) -> TrainedModel:
     model = read_model(path)
-    reads, writes = (side.lang for side in model.text_sides())
+    reads, writes = (side.lang for side in model.text_codecs())
     if is_other_language(reads, lang) or is_other_language(writes, lang):
         raise UserError(
             f"{path} reads {reads} and writes {writes}, and this recipe summarizes in {lang}. "

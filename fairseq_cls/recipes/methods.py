@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from fairseq_cls.recipes.registry import recipe
 
 if TYPE_CHECKING:
-    from fairseq_cls.recipes.planner import Planner
-    from fairseq_cls.recipes.system import System
+    from fairseq_cls.recipes.plan import Planner
+    from fairseq_cls.runs.system import System
 
 CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy")
 

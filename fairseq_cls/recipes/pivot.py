@@ -3,17 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Row, Rows
+from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES
-from fairseq_cls.data.side import Side
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.pipelines import judged_on
-from fairseq_cls.recipes.steps import fingerprint_rows
-from fairseq_cls.recipes.system import System
-from fairseq_cls.recipes.translators import LONGEST_SENTENCE, sentence_vocabulary
 from fairseq_cls.recipes.zero_shot import ZeroShot
+from fairseq_cls.runs.steps import fingerprint_rows
+from fairseq_cls.runs.system import System
+from fairseq_cls.stages import preparation
+from fairseq_cls.stages.pipeline import judged_on
+from fairseq_cls.stages.translator import LONGEST_SENTENCE, sentence_vocabulary
 
 
 def plan_pivot(steps: ZeroShot, name: str, inputs: Inputs) -> System:
@@ -40,9 +40,9 @@ def plan_pivot(steps: ZeroShot, name: str, inputs: Inputs) -> System:
 
     def prepare(folder: Path) -> None:
         document, summary = (replace(side, lang=target) for side in summarizer.load())
-        reads = Side(source, vocabulary.load(), LONGEST_SENTENCE)
-        sides = document, summary, reads, replace(document, max_length=LONGEST_SENTENCE)
-        preparation.write_streams(folder, splits, roles, dict(zip(columns, sides, strict=True)))
+        reads = Codec(source, vocabulary.load(), LONGEST_SENTENCE)
+        codecs = document, summary, reads, replace(document, max_length=LONGEST_SENTENCE)
+        preparation.write_streams(folder, splits, roles, dict(zip(columns, codecs, strict=True)))
 
     settings = {
         "vocabularies": [summarizer.identity, vocabulary.identity],

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from fairseq_cls.errors import UserError
 
 if TYPE_CHECKING:
-    from fairseq_cls.recipes.planner import Planner
-    from fairseq_cls.recipes.system import System
+    from fairseq_cls.recipes.plan import Planner
+    from fairseq_cls.runs.system import System
 
     Plans = Callable[[Planner], System]
 

@@ -4,23 +4,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.lines import join_lines
+from fairseq_cls.files.storage import write_text
+from fairseq_cls.files.tables.aligned_files import table_files
 from fairseq_cls.models.backbone import Backbone
-from fairseq_cls.recipes.experiment import Experiment
-from fairseq_cls.recipes.inputs import Inputs
-from fairseq_cls.recipes.judging import Judging
-from fairseq_cls.recipes.locks import using
-from fairseq_cls.recipes.planner import Planner
-from fairseq_cls.recipes.publishing import Entry, Publisher
+from fairseq_cls.recipes.plan import Planner
 from fairseq_cls.recipes.registry import Recipe
-from fairseq_cls.recipes.results import read_results, results_lock
-from fairseq_cls.recipes.steps import Plan, fingerprint
-from fairseq_cls.recipes.sweeps import Variant, effective_settings, result_name
-from fairseq_cls.recipes.system import System
+from fairseq_cls.runs.evaluation import Evaluation
+from fairseq_cls.runs.locks import using
+from fairseq_cls.runs.publishing import Entry, Publisher
+from fairseq_cls.runs.results import read_results, results_lock
+from fairseq_cls.runs.steps import Steps, fingerprint
+from fairseq_cls.runs.sweeps import Variant, effective_settings, result_name
+from fairseq_cls.runs.system import System
 from fairseq_cls.scoring.corpus import check_references
-from fairseq_cls.storage import write_text
-from fairseq_cls.tables.aligned_files import table_files
-from fairseq_cls.text.lines import join_lines
+from fairseq_cls.stages.experiment import Experiment
 from fairseq_cls.text.words import has_words
 
 _SUMMARIES = "summaries.txt"
@@ -42,10 +42,10 @@ class Run:
         recipes: Sequence[Recipe],
         variants: Sequence[Variant],
         inputs: Inputs,
-        judging: Judging,
+        evaluation: Evaluation,
         folder: Path,
     ) -> None:
-        self._plan, self._judging, self.folder = Plan(folder), judging, folder
+        self._plan, self._evaluation, self.folder = Steps(folder), evaluation, folder
         self._backbones: dict[str, Backbone] = {}
         read_results(folder)  # refuses a results.json that is not ours
         planned, self.combinations = [], []
@@ -61,9 +61,9 @@ class Run:
                 combination.results.append(name := result_name(each.recipe, values))
                 self._entries[name] = replace(each, values=values)
         models = (path for variant in variants for path in variant.settings.paths)
-        self.given = [*inputs.paths, *table_files(*judging.tests.values()), *models]
+        self.given = [*inputs.paths, *table_files(*evaluation.tests.values()), *models]
         """The user's files and folders."""
-        self._publisher = Publisher(folder, self._entries, judging, self.given)
+        self._publisher = Publisher(folder, self._entries, evaluation, self.given)
         for swept in variants[0].values:
             if not any(swept in entry.values for entry in self._entries.values()):
                 raise UserError(f"{swept} changes none of these recipes. Leave out its sweep.")
@@ -105,7 +105,7 @@ class Run:
         for recipe in recipes:
             try:
                 system = planner.plan(recipe)
-                splits = [*(["valid"] if "valid" in system.splits else []), *self._judging.tests]
+                splits = [*(["valid"] if "valid" in system.splits else []), *self._evaluation.tests]
                 summaries = {
                     s: self._plan_summaries(experiment, recipe.name, system, s) for s in splits
                 }
@@ -120,16 +120,16 @@ class Run:
         self, experiment: Experiment, name: str, system: System, split: str
     ) -> Path:
         """Summaries come from the model folder, so the score is that of what the user gets."""
-        scorer = self._judging.scorer(split, system.summary_column)
+        scorer = self._evaluation.scorer(split, system.summary_column)
         column, model = system.document_column, experiment.writer(system.model)
-        rows = system.splits[split] if split == "valid" else self._judging.rows(system, split)
+        rows = system.splits[split] if split == "valid" else self._evaluation.rows(system, split)
         if split == "valid":
             check_references(scorer, rows.texts(system.summary_column), "The validation rows")
         # Only a model that was given can be news to a test set that has passed its own check.
-        checks = split != "valid" and self._judging.reading.of(None).check_text
+        checks = split != "valid" and self._evaluation.reading.of(None).check_text
 
         def build(folder: Path) -> None:
-            documents = [row.cells[column] for row in self._judging.rows(system, split)]
+            documents = [row.cells[column] for row in self._evaluation.rows(system, split)]
             summaries = model.load().summarize(documents, progress=True, check_text=checks)
             write_text(folder / _SUMMARIES, join_lines(summaries))
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Corpus, Splits
 from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDConfig
-from fairseq_cls.data.side import Side
+from fairseq_cls.data.codec import Codec
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.teacher_student import MODEL_NAME
-from fairseq_cls.recipes import preparation
-from fairseq_cls.recipes.experiment import Experiment, from_step
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
-from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
-from fairseq_cls.recipes.system import System
+from fairseq_cls.runs.steps import Pending, fingerprint_rows
+from fairseq_cls.runs.system import System
+from fairseq_cls.stages import preparation
+from fairseq_cls.stages.experiment import Experiment, from_step
+from fairseq_cls.store.opening import open_model
 from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.languages import is_other_language
 from fairseq_cls.text.normalization import normalize
@@ -122,13 +122,13 @@ class Supervised:
         return [*shape, *(["--start-from", start] if start else [])]
 
     @cached_property
-    def _sides(self) -> Awaited[tuple[Side, Side]]:
+    def _sides(self) -> Pending[tuple[Codec, Codec]]:
         """With the vocabulary that every model of these recipes shares."""
         experiment = self.experiment
         if given := self._given_sides:
-            return Awaited(self._imported(self._given[0]).name, lambda: given)
+            return Pending(self._imported(self._given[0]).name, lambda: given)
         vocabulary = experiment.summarizer_vocabulary(self.corpus.training_text())
-        return Awaited(vocabulary.identity, lambda: experiment.sides(vocabulary.load()))
+        return Pending(vocabulary.identity, lambda: experiment.codecs(vocabulary.load()))
 
     def _joined_data(self, name: str) -> Path:
         corpus, given = self.corpus, self._given_sides
@@ -151,18 +151,18 @@ class Supervised:
 
     def _data(self, name: str, splits: Splits, roles: Mapping[str, str], parts: int = 1) -> Path:
         """Each summary is `parts` summaries, with the length limit of one each."""
-        sides, preset, train = self._sides, self.settings.preset, splits["train"]
+        codecs, preset, train = self._sides, self.settings.preset, splits["train"]
         self.experiment.check_text({c: train.having(c).texts(c) for c in roles.values()})
 
         def build(folder: Path) -> None:
-            document, summary = sides.load()
+            document, summary = codecs.load()
             summary = replace(summary, max_length=parts * summary.max_length)
             preparation.write_data_folder(
                 folder, splits, roles, (document, summary), two_parts=parts > 1
             )
 
         settings = {
-            "vocabulary": sides.identity,
+            "vocabulary": codecs.identity,
             "roles": roles,
             "limits": asdict(self.experiment.limits),
             "preset_limits": [preset.max_source_length, preset.max_target_length],
@@ -181,18 +181,18 @@ class Supervised:
     def _imported(self, model: Path) -> Path:
         return self.experiment.imported(model, self.corpus.source_lang)
 
-    def _check_given_models(self) -> tuple[Side, Side]:
+    def _check_given_models(self) -> tuple[Codec, Codec]:
         if self.settings.vocab_size:
             raise UserError(f"The vocabulary is that of {self._given[0]}. Leave out --vocab-size.")
         first, *others = (open_model(path, self.corpus.source_lang) for path in self._given)
-        sides = self.experiment.limits.for_model(first)
+        codecs = self.experiment.limits.for_model(first)
         lang = self.corpus.source_lang
-        for verb, side in zip(("reads", "writes"), sides, strict=True):
+        for verb, side in zip(("reads", "writes"), codecs, strict=True):
             if self.settings.teacher and is_other_language(side.lang, lang):
                 self._other_language = f"The teacher {first.path} {verb} {side.lang}, not {lang}."
                 logger.warning("%s", self._other_language)
         for start in others:
-            for index, side in enumerate(start.text_sides()):
+            for index, side in enumerate(start.text_codecs()):
                 name = f"The dictionary of {start.path}"
                 if mismatch := first.dictionary_mismatch(index, side.vocabulary, name):
                     raise UserError(f"{mismatch}. Give two models with the same vocabulary.")
@@ -201,4 +201,4 @@ class Supervised:
                     f"The teacher {first.path} has width {first.width}, and {start.path} has "
                     f"width {start.width}. Give two models of the same width."
                 )
-        return sides
+        return codecs

@@ -7,22 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.criterions.gen_attn_teach import GenAttnTeachConfig
-from fairseq_cls.data.side import Side
+from fairseq_cls.data.codec import Codec
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.opening import open_model
-from fairseq_cls.models.pipeline import TRANSLATOR
-from fairseq_cls.recipes import preparation, translators
-from fairseq_cls.recipes.aligned_data import AlignedData
-from fairseq_cls.recipes.experiment import Experiment, from_step
-from fairseq_cls.recipes.inputs import Inputs
 from fairseq_cls.recipes.methods import CROSS_ENTROPY
-from fairseq_cls.recipes.overrides import take_count
-from fairseq_cls.recipes.pseudo_sources import PseudoSources
-from fairseq_cls.recipes.steps import Awaited, fingerprint_rows
-from fairseq_cls.recipes.system import System
+from fairseq_cls.runs.steps import Pending, fingerprint_rows
+from fairseq_cls.runs.system import System
+from fairseq_cls.stages import preparation
+from fairseq_cls.stages import translator as translators
+from fairseq_cls.stages.align import AlignedData
+from fairseq_cls.stages.experiment import Experiment, from_step
+from fairseq_cls.stages.overrides import take_count
+from fairseq_cls.stages.translate import PseudoSources
+from fairseq_cls.store.opening import open_model
+from fairseq_cls.store.pipeline import TRANSLATOR
 from fairseq_cls.tasks.first_weights import SCRATCH
 from fairseq_cls.text.languages import is_other_language
 from fairseq_cls.text.vocabulary import Vocabulary
@@ -108,13 +109,13 @@ class ZeroShot:
     def teacher_data(self, names: Sequence[str] = ("train", "valid")) -> Path:
         splits = {split: self.corpus.teacher_splits()[split] for split in names}
         roles = {"document": self.corpus.document, "summary": self.corpus.summary}
-        sides, text = self.teacher_sides, fingerprint_rows(splits, *roles.values())
+        codecs, text = self.teacher_sides, fingerprint_rows(splits, *roles.values())
         lang, rows = self.corpus.target_lang, len(splits["train"])
         return self.experiment.plan.add(
             "target-teacher-data",
             f"Prepare the {lang} teacher's data: {rows:,} training rows",
-            {"sides": sides.identity, "roles": roles, "text": text},
-            lambda folder: preparation.write_data_folder(folder, splits, roles, sides.load()),
+            {"codecs": codecs.identity, "roles": roles, "text": text},
+            lambda folder: preparation.write_data_folder(folder, splits, roles, codecs.load()),
             early=True,
             revision=self.experiment.spelling_revision,
         )
@@ -128,7 +129,7 @@ class ZeroShot:
 
     @cached_property
     def pseudo_sources(self) -> PseudoSources:
-        experiment, corpus, sides = self.experiment, self.corpus, self.teacher_sides
+        experiment, corpus, codecs = self.experiment, self.corpus, self.teacher_sides
         # Both then cut a document alike. A backbone's vocabulary is too large for a translator.
         reads = None if experiment.has_fixed_vocabulary else self._vocabulary
         languages = corpus.target_lang, corpus.source_lang
@@ -139,24 +140,26 @@ class ZeroShot:
                 "back-translated documents.",
                 *(corpus.source, corpus.summary),
             )
-        reader = None if self._whole_documents else Awaited(sides.identity, lambda: sides.load()[0])
+        reader = (
+            None if self._whole_documents else Pending(codecs.identity, lambda: codecs.load()[0])
+        )
         return PseudoSources(experiment.plan, corpus, translator, self._inputs.translations, reader)
 
     @cached_property
-    def teacher_sides(self) -> Awaited[tuple[Side, Side]]:
+    def teacher_sides(self) -> Pending[tuple[Codec, Codec]]:
         preset, limits = self.settings.preset, self.experiment.limits
 
-        def load() -> tuple[Side, Side]:
+        def load() -> tuple[Codec, Codec]:
             if self._given:
                 return limits.for_model(self._given)
-            return self.experiment.sides(self._vocabulary.load())
+            return self.experiment.codecs(self._vocabulary.load())
 
         identity = {
             "vocabulary": self._vocabulary.identity,
             "limits": asdict(limits),
             "preset_limits": [preset.max_source_length, preset.max_target_length],
         }
-        return Awaited(identity, load)
+        return Pending(identity, load)
 
     @cached_property
     def _teacher(self) -> Path:
@@ -168,10 +171,10 @@ class ZeroShot:
         return experiment.train(_TEACHER, "teacher", data, splits, schedule, flags)
 
     @cached_property
-    def _vocabulary(self) -> Awaited[Vocabulary]:
+    def _vocabulary(self) -> Pending[Vocabulary]:
         """The target language's."""
         if given := self._given:
-            return Awaited(self._teacher.name, lambda: given.text_sides()[0].vocabulary)
+            return Pending(self._teacher.name, lambda: given.text_codecs()[0].vocabulary)
         corpus = self.corpus
         return self.experiment.summarizer_vocabulary(corpus.training_text(), corpus.target_lang)
 

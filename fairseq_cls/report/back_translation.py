@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fairseq_cls.tables.source import first_numbers
+from fairseq_cls.files.tables.source import first_numbers
 
 
 def describe_bleu(bleu: Mapping[str, Any], translator: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.recipes.results import METRICS, is_near_chance, is_split, read_results
 from fairseq_cls.report.back_translation import describe_back_translation, describe_bleu
 from fairseq_cls.report.tables import percent, render_table
+from fairseq_cls.runs.results import METRICS, is_near_chance, is_split, read_results
 from fairseq_cls.scoring.scorer import label
 
 _LONGEST_DOCUMENT = 120

@@ -6,18 +6,18 @@ from typing import Any
 
 import jinja2
 
-from fairseq_cls import unrecorded
 from fairseq_cls.errors import UserError
-from fairseq_cls.outputs import OutputFolder
-from fairseq_cls.recipes.results import is_split, read_results, results_lock, update_results
-from fairseq_cls.report.contest_plots import length_plot, sweep_plots
-from fairseq_cls.report.contests import Contest, find_contests
+from fairseq_cls.files import unrecorded
+from fairseq_cls.files.outputs import OutputFolder
+from fairseq_cls.files.storage import write_text
+from fairseq_cls.report.comparison_plots import length_plot, sweep_plots
+from fairseq_cls.report.comparisons import Comparison, find_comparisons
 from fairseq_cls.report.plots import plot_curves
 from fairseq_cls.report.tables import percent
 from fairseq_cls.report.teaching import measure_distances, relay_picture
 from fairseq_cls.report.trainings import read_curves, trainings_behind
+from fairseq_cls.runs.results import is_split, read_results, results_lock, update_results
 from fairseq_cls.scoring.scorer import label
-from fairseq_cls.storage import write_text
 from fairseq_cls.version import __version__
 
 _PAGE = "report.html"
@@ -33,14 +33,14 @@ def write_report(run: Path) -> Path:
         raise UserError(f"{run} holds no results. Give the --out of a finished fairseq-cls run.")
     check_report(run)
     with results_lock(run):
-        contests = find_contests(run)
-        distances = measure_distances(run, contests)
-        update_results(run, distances=distances, comparisons=[c.comparison for c in contests])
+        comparisons = find_comparisons(run)
+        distances = measure_distances(run, comparisons)
+        update_results(run, distances=distances, comparisons=[c.record for c in comparisons])
         page = _template().render(
             title=run.resolve().name,
             version=__version__,
-            contests=contests,
-            uncompared=list(_uncompared(run, contests)),
+            comparisons=comparisons,
+            uncompared=list(_uncompared(run, comparisons)),
             distances=distances,
             trainings=_trainings(run),
             relay=relay_picture(run),
@@ -67,9 +67,11 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def _uncompared(run: Path, contests: Sequence[Contest]) -> Iterator[tuple[str, str, Any]]:
+def _uncompared(run: Path, comparisons: Sequence[Comparison]) -> Iterator[tuple[str, str, Any]]:
     """Scores whose rows were not kept, and systems with no score at all."""
-    compared = {(name, contest.split) for contest in contests for name in contest.systems}
+    compared = {
+        (name, comparison.split) for comparison in comparisons for name in comparison.systems
+    }
     for name, result in read_results(run).items():
         for split in list(filter(is_split, result)) or [""]:
             if (name, split) not in compared:

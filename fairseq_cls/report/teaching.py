@@ -9,31 +9,31 @@ from typing import Any
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.distance import state_distances
 from fairseq_cls.inference.relay import trace_relay
-from fairseq_cls.models.pipeline import Pipeline
-from fairseq_cls.recipes.results import read_results
-from fairseq_cls.report.contests import Contest
+from fairseq_cls.report.comparisons import Comparison
 from fairseq_cls.report.plots import image_address
 from fairseq_cls.report.relay import draw_relay
 from fairseq_cls.report.trainings import teacher_of, trainings_behind
+from fairseq_cls.runs.results import read_results
+from fairseq_cls.store.pipeline import Pipeline
 
 _DOCUMENTS = 100
 
 
-def measure_distances(run: Path, contests: Sequence[Contest]) -> dict[str, Any]:
+def measure_distances(run: Path, comparisons: Sequence[Comparison]) -> dict[str, Any]:
     """By result, for the students that read their teacher's documents. Earlier ones are reused."""
     results, known = read_results(run), read_results(run, "distances")
     distances = {n: d for n, d in known.items() if d["step"] == results.get(n, {}).get("step")}
-    for contest in contests:
+    for comparison in comparisons:
         students: dict[Path, dict[str, Path]] = {}
-        for name, each in contest.systems.items():
+        for name, each in comparison.systems.items():
             if name in results and name not in distances and not each.is_zero_shot:
                 model = run / "steps" / results[name]["step"]
                 trainings = [] if Pipeline.read(model) else trainings_behind(model)
                 if trainings and (teacher := teacher_of(trainings[0])) and teacher.is_dir():
                     students.setdefault(teacher, {})[name] = model
-        rows = contest.reader.seeds[0][:_DOCUMENTS]
+        rows = comparison.reader.seeds[0][:_DOCUMENTS]
         documents = [row.document for row in rows if row.document]
-        about = {"split": contest.split, "documents": len(documents)}
+        about = {"split": comparison.split, "documents": len(documents)}
         for teacher, models in students.items() if documents else ():
             with suppress(UserError):  # states of another width have no distance
                 for name, measured in state_distances(teacher, models, documents).items():

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.recipes.steps import STEP
+from fairseq_cls.runs.steps import STEP
 
 Curve = dict[int, float]
 """By update."""

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.outputs import check_output_file
+from fairseq_cls.files.lines import aligned
+from fairseq_cls.files.outputs import check_output_file
+from fairseq_cls.files.storage import write_text
+from fairseq_cls.files.text import TextFile
 from fairseq_cls.scoring import perl
 from fairseq_cls.scoring.scorer import Scorer, Scores, label
-from fairseq_cls.storage import write_text
-from fairseq_cls.text.files import TextFile
-from fairseq_cls.text.lines import aligned
 
 logger = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ import regex
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.extras import import_extra
+from fairseq_cls.files.lines import read_lines
 from fairseq_cls.scoring import perl
 from fairseq_cls.text.chinese import chinese_words
 from fairseq_cls.text.languages import UNSPACED, Language
-from fairseq_cls.text.lines import read_lines
 
 # Scripts that are written without spaces count by character, all others by word.
 _TOKEN = regex.compile(

@@ -21,10 +21,10 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq_cls.criterions.teaching import SummingCriterion
 from fairseq_cls.data.folder import DATA_FOLDER, DataFolder, has_split
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.checkpoint import is_transformer
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.optim.two_rates import OPTIMIZER_NAME
 from fairseq_cls.plugins import PLUGIN_PREFIX, load_plugin
+from fairseq_cls.store.checkpoint import is_transformer
 from fairseq_cls.tasks.summarization import TASK_NAME
 from fairseq_cls.tasks.validation import ROUGE_METRICS
 
@@ -179,4 +179,4 @@ def _complete_generation(args: Namespace) -> None:
         args.max_len_b = 200  # fairseq's own, which would cut long summaries short
         if DATA_FOLDER.is_in(path):
             folder = DataFolder.open(path, args.source_lang, args.target_lang)
-            args.max_len_b = max(folder.side("summary").max_length - 1, args.min_len)
+            args.max_len_b = max(folder.codec("summary").max_length - 1, args.min_len)

@@ -8,11 +8,11 @@ from typing import Any
 from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import Backbone
-from fairseq_cls.models.checkpoint import read_model
-from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.seq2seq.blueprint import SETTING
 from fairseq_cls.models.teacher_student import TeacherStudentModel
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.store.checkpoint import read_model
+from fairseq_cls.store.opening import open_model
+from fairseq_cls.store.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def start_from_backbone(
     student: TeacherStudentModel, backbone: Backbone | None, folder: DataFolder
 ) -> None:
     if backbone:
-        backbone.initialise(student, *(folder.side(role).vocabulary for role in STUDENT_ROLES))
+        backbone.initialise(student, *(folder.codec(role).vocabulary for role in STUDENT_ROLES))
     elif any(getattr(student.settings, name, None) for name in ("backbone_config", SETTING)):
         raise UserError(
             "The student takes the teacher's pretrained network, but not its weights. "
@@ -72,7 +72,7 @@ def check_dictionaries(model: TrainedModel, folder: DataFolder, roles: Sequence[
             "to fairseq-cls prepare or backtranslate, or use fairseq-preprocess --srcdict "
             "--tgtdict."
         )
-    if model.sides is None:
+    if model.codecs is None:
         logger.warning("The dictionaries of %s were not found: only sizes match.", model.path)
 
 
@@ -80,7 +80,7 @@ def _dictionary_mismatch(
     model: TrainedModel, folder: DataFolder, roles: Sequence[str]
 ) -> str | None:
     for index, role in enumerate(roles):
-        vocabulary, path = folder.side(role).vocabulary, folder.dictionary_path(role)
+        vocabulary, path = folder.codec(role).vocabulary, folder.dictionary_path(role)
         if mismatch := model.dictionary_mismatch(index, vocabulary, path):
             return mismatch
     return None

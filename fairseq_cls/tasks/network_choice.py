@@ -8,10 +8,10 @@ from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.backbone import Backbone
 from fairseq_cls.models.seq2seq.backbone import Seq2SeqBackbone
-from fairseq_cls.models.seq2seq.blueprint import Blueprint
+from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
 from fairseq_cls.models.seq2seq.fit import warn_of_overflow
 from fairseq_cls.models.teacher_student import MODEL_NAME, set_defaults
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.store.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -34,17 +34,17 @@ def choose_network(
             setattr(args, _TIED, template.network[_TIED])
     if backbone:
         vars(args).update(backbone.network)
-    if not (blueprint := Blueprint.of(vars(args))):
+    if not (blueprint := Seq2SeqConfig.of(vars(args))):
         if cfg.summarizer_prefix is not None:
             raise UserError(
                 "Only a whole pretrained model takes --summarizer-prefix. Leave it out."
             )
         return
 
-    source, target = map(folder.side, STUDENT_ROLES)
+    source, target = map(folder.codec, STUDENT_ROLES)
     if isinstance(backbone, Seq2SeqBackbone):
         for role in STUDENT_ROLES:
-            if folder.side(role).vocabulary.symbols != backbone.vocabulary.symbols:
+            if folder.codec(role).vocabulary.symbols != backbone.vocabulary.symbols:
                 raise UserError(
                     f"{folder.dictionary_path(role)} is not the vocabulary of {backbone.name}. "
                     f"Prepare the data with --backbone {backbone.name}."

@@ -17,25 +17,25 @@ from torch import Tensor
 from fairseq_cls.compat import forbid_pieces, mend_repeat_blocking
 from fairseq_cls.criterions.companions import CompanionCriterion, PivotCriterion
 from fairseq_cls.criterions.teaching import TeachingCriterion
+from fairseq_cls.data.codec import STOCK_MAX_LENGTH, Codec
 from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
-from fairseq_cls.data.side import STOCK_MAX_LENGTH, Side
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.models.backbone import open_backbone
-from fairseq_cls.models.checkpoint import read_model, task_state
-from fairseq_cls.models.opening import open_model
 from fairseq_cls.models.teacher_student import (
     POSITIONS,
     TeacherStudentModel,
     set_defaults,
 )
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.patches import loop
 from fairseq_cls.plugins import load_plugin
+from fairseq_cls.store.checkpoint import read_model, task_state
+from fairseq_cls.store.opening import open_model
+from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.tasks import first_weights
 from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
 from fairseq_cls.tasks.network_choice import choose_network
 from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
-from fairseq_cls.trainer import loop
 
 TASK_NAME = "cross_lingual_summarization"
 _SAMPLED_ROWS = 1000
@@ -92,7 +92,7 @@ class SummarizationTask(FairseqTask):
         self._limit_lengths(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
             check_dictionaries(model := read_model(Path(path)), self.folder, STUDENT_ROLES)
-            self._has_two_parts = model.sides[1].has_two_parts if model.sides else None
+            self._has_two_parts = model.codecs[1].has_two_parts if model.codecs else None
 
     @classmethod
     def setup_task(cls, cfg: SummarizationConfig, **_: Any) -> "SummarizationTask":
@@ -100,11 +100,11 @@ class SummarizationTask(FairseqTask):
 
     @property
     def source_dictionary(self) -> Dictionary:
-        return self.folder.side("document").dictionary
+        return self.folder.codec("document").dictionary
 
     @property
     def target_dictionary(self) -> Dictionary:
-        return self.folder.side("summary").dictionary
+        return self.folder.codec("summary").dictionary
 
     def has_sharded_data(self, split: str) -> bool:
         return False
@@ -120,7 +120,7 @@ class SummarizationTask(FairseqTask):
         links = load_links(self.folder, split, self._links, streams) if self._links else None
         self.datasets[split] = SummaryDataset(streams, cfg.seed, links)
         if split == cfg.train_subset and not cfg.path:
-            rows, separator = streams["summary"], self.folder.side("summary").separator
+            rows, separator = streams["summary"], self.folder.codec("summary").separator
             spread = range(0, len(rows), len(rows) // _SAMPLED_ROWS + 1)
             self._has_two_parts = any(separator in rows[row] for row in spread)
 
@@ -153,7 +153,7 @@ class SummarizationTask(FairseqTask):
 
     def build_generator(self, *args: Any, **kwargs: Any) -> Any:
         generator = super().build_generator(*args, **kwargs)
-        mend_repeat_blocking(generator, self.folder.side("summary").separator)
+        mend_repeat_blocking(generator, self.folder.codec("summary").separator)
         forbid_pieces(generator, self._side("summary").forbidden)
         return generator
 
@@ -191,20 +191,20 @@ class SummarizationTask(FairseqTask):
 
     @cached_property
     def _teacher(self) -> TrainedModel | None:
-        lang = self.folder.side("teacher_summary").lang
+        lang = self.folder.codec("teacher_summary").lang
         return open_model(Path(self.cfg.teacher), lang) if self.cfg.teacher else None
 
     @cached_property
     def _rouge(self) -> ValidationRouge:
         return ValidationRouge(self._student, self._side("summary"), self.cfg.eval_rouge_beam)
 
-    def _side(self, role: str) -> Side:
+    def _side(self, role: str) -> Codec:
         parts = self._has_two_parts if role == "summary" else False
-        return replace(self.folder.side(role), max_length=self._limits[role], has_two_parts=parts)
+        return replace(self.folder.codec(role), max_length=self._limits[role], has_two_parts=parts)
 
     def _limit_lengths(self, roles: Sequence[str], model: Any = None) -> None:
         for index, role in enumerate(roles):
-            limit = getattr(self.cfg, POSITIONS[index]) or self.folder.side(role).max_length
+            limit = getattr(self.cfg, POSITIONS[index]) or self.folder.codec(role).max_length
             self._limits[role] = min(limit, model.max_positions()[index]) if model else limit
 
     def _new_student(self, args: Namespace) -> TeacherStudentModel:
@@ -233,7 +233,7 @@ class SummarizationTask(FairseqTask):
         if teacher is None:
             raise UserError(f"--criterion {name} needs --teacher: a checkpoint or a model folder.")
         criterion.check_teacher(teacher, self._student, folder)
-        network = teacher.build(*(folder.side(role).dictionary for role in TEACHER_ROLES))
+        network = teacher.build(*(folder.codec(role).dictionary for role in TEACHER_ROLES))
         check_range("--teacher-cache-gb", self.cfg.teacher_cache_gb, 0)
         self._student.attach_teacher(network, self.cfg.teacher_cache_gb * 2**30)
         del self._teacher  # the network has its own copy of the weights

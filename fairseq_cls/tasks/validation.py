@@ -5,8 +5,8 @@ from typing import Any
 
 from fairseq.logging import metrics
 
-from fairseq_cls.data.side import Side
-from fairseq_cls.models.search import BeamSearch, Decoding
+from fairseq_cls.data.codec import Codec
+from fairseq_cls.inference.decoders.fairseq import BeamSearch, Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.scoring.scorer import Scorer
 
@@ -14,7 +14,7 @@ ROUGE_METRICS = ("rouge1", "rouge2", "rougeL")
 
 
 class ValidationRouge:
-    def __init__(self, model: TeacherStudentModel, target: Side, beam: int) -> None:
+    def __init__(self, model: TeacherStudentModel, target: Codec, beam: int) -> None:
         self._target = target
         self._scorer = Scorer(target.lang)
         self._search = BeamSearch(model, target, Decoding(beam=beam))

@@ -21,8 +21,8 @@ import torch
 
 from fairseq_cls import UserError
 from fairseq_cls.corpus.demo import write_demo
-from fairseq_cls.models.device import describe_device, require_gpus
-from fairseq_cls.outputs import OutputFolder
+from fairseq_cls.files.outputs import OutputFolder
+from fairseq_cls.inference.device import describe_device, require_gpus
 from fairseq_cls.report.tables import render_table
 
 _ROOT = Path(__file__).parents[2]
@@ -64,7 +64,7 @@ class Job:
 def tests(workers: int, arguments: Sequence[str]) -> Job:
     # The other files import libraries that a bundle does not have.
     files = [
-        path for path in _ROOT.glob("tests/test_*.py") if "mark.gpu" in path.read_text("utf-8")
+        path for path in _ROOT.glob("tests/*/test_*.py") if "mark.gpu" in path.read_text("utf-8")
     ]
     flags = ("-m", "gpu", "-q", "-rfEs", "-p", "no:cacheprovider", "--numprocesses", workers)
     return Job("GPU tests", ["-m", "pytest", *sorted(files), *flags, *arguments])

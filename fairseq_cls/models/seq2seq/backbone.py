@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.storage import using_temporary_files
 from fairseq_cls.models.hub import SAFELY, language_tags, load_tokenizer, loading, stored_config
-from fairseq_cls.models.seq2seq.blueprint import TAG, Blueprint
+from fairseq_cls.models.seq2seq.blueprint import TAG, Seq2SeqConfig
 from fairseq_cls.models.seq2seq.network import weights_of
-from fairseq_cls.storage import using_temporary_files
 from fairseq_cls.text.vocabulary import NO_TEXT, SPECIALS, Vocabulary
 
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -83,7 +83,7 @@ def state_prefix(model: Any, prefix: str) -> None:
     model.config.task_specific_params = {"summarization": {"prefix": prefix}}
 
 
-def _blueprint(config: Any, tokenizer: Any) -> Blueprint:
+def _blueprint(config: Any, tokenizer: Any) -> Seq2SeqConfig:
     if tags := language_tags(tokenizer):
         tokenizer.src_lang = tokenizer.tgt_lang = code = list(tags)[-1]
     end, tag = tokenizer.eos_token_id, tags[code] if tags else None
@@ -105,10 +105,10 @@ def _blueprint(config: Any, tokenizer: Any) -> Blueprint:
         tokenizer.save_pretrained(folder)
         saved = json.loads(Path(folder, TOKENIZER_CONFIG).read_bytes())
     portable = {key: v for key, v in saved.items() if not key.endswith(("_file", "_path"))}
-    return Blueprint(stored_config(config), portable, specials, (before, after, start), tags)
+    return Seq2SeqConfig(stored_config(config), portable, specials, (before, after, start), tags)
 
 
-def _vocabulary(tokenizer: Any, blueprint: Blueprint) -> Vocabulary:
+def _vocabulary(tokenizer: Any, blueprint: Seq2SeqConfig) -> Vocabulary:
     """An entry for each of the model's outputs, also for those that no text is cut into."""
     names = {id_: token for token, id_ in tokenizer.get_vocab().items()}
     names |= dict.fromkeys(blueprint.tags.values(), "")

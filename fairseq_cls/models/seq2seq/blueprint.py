@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from fairseq_cls.data.side import STOCK_MAX_LENGTH
+from fairseq_cls.data.codec import STOCK_MAX_LENGTH
 from fairseq_cls.errors import UserError
 from fairseq_cls.text.languages import required_tag
 from fairseq_cls.text.vocabulary import Vocabulary
@@ -42,7 +42,7 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class Seq2SeqConfig:
     """Its ids are the library's."""
 
     config: Mapping[str, Any]
@@ -58,7 +58,7 @@ class Blueprint:
     prefix_ids: Sequence[int] = ()
 
     @classmethod
-    def of(cls, network: Mapping[str, Any]) -> "Blueprint | None":
+    def of(cls, network: Mapping[str, Any]) -> "Seq2SeqConfig | None":
         return cls(**json.loads(network[SETTING])) if network.get(SETTING) else None
 
     @property
@@ -102,12 +102,12 @@ class Blueprint:
         )
         return Frame([*before, *self.prefix_ids], after, start)
 
-    def between(self, model: object, *languages: str) -> "Blueprint":
+    def between(self, model: object, *languages: str) -> "Seq2SeqConfig":
         """For documents and summaries in these languages. `model` is its name, for an error."""
         codes = [required_tag(model, lang, self.tags) for lang in languages if self.tags]
         return replace(self, languages=codes)
 
-    def with_prefix(self, prefix: str, vocabulary: Vocabulary) -> "Blueprint":
+    def with_prefix(self, prefix: str, vocabulary: Vocabulary) -> "Seq2SeqConfig":
         ids = dict(zip(vocabulary.symbols, self.library_ids, strict=True))
         pieces = [ids.get(piece, ids["<unk>"]) for piece in vocabulary.split(prefix)]
         result = replace(self, prefix=prefix, prefix_ids=pieces)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.seq2seq.backbone import Seq2SeqBackbone
-from fairseq_cls.models.seq2seq.blueprint import Blueprint
-from fairseq_cls.models.trained import TrainedModel
+from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
+from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.text.languages import Language
 from fairseq_cls.text.vocabulary import Vocabulary
 
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Pretrained:
     name: object
-    blueprint: Blueprint
+    blueprint: Seq2SeqConfig
     vocabulary: Vocabulary
 
     def check(self, columns: Mapping[str, Sequence[str]]) -> None:
@@ -45,11 +45,11 @@ def pretrained_of(model: object) -> Pretrained | None:
     if isinstance(model, Seq2SeqBackbone):
         return Pretrained(model.name, model.blueprint, model.vocabulary)
     if isinstance(model, TrainedModel) and model.blueprint:
-        return Pretrained(model.path, model.blueprint, model.text_sides()[0].vocabulary)
+        return Pretrained(model.path, model.blueprint, model.text_codecs()[0].vocabulary)
     return None
 
 
-def warn_of_overflow(blueprint: Blueprint) -> None:
+def warn_of_overflow(blueprint: Seq2SeqConfig) -> None:
     """For a training in fp16."""
     if blueprint.family.overflows_fp16:
         logger.warning(

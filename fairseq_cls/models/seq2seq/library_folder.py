@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.data.side import Side
-from fairseq_cls.models.search import Decoding
+from fairseq_cls.data.codec import Codec
+from fairseq_cls.files.storage import write_text
+from fairseq_cls.inference.decoders.fairseq import Decoding
 from fairseq_cls.models.seq2seq.backbone import TOKENIZER_CONFIG, state_prefix
-from fairseq_cls.models.seq2seq.blueprint import Blueprint
-from fairseq_cls.storage import write_text
+from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
 from fairseq_cls.text.vocabulary import Vocabulary
 
 LIBRARY_FOLDER = "transformers"
 
 
 def write_library_folder(
-    folder: Path, model: Any, blueprint: Blueprint, vocabulary: Vocabulary
+    folder: Path, model: Any, blueprint: Seq2SeqConfig, vocabulary: Vocabulary
 ) -> None:
     """`model` is the library's."""
     state_prefix(model, blueprint.prefix)
@@ -32,7 +32,7 @@ def write_library_folder(
         write_text(folder / "tokenizer.json", str(vocabulary.pretrained_tokenizer))
 
 
-def write_search(folder: Path, blueprint: Blueprint, decoding: Decoding, target: Side) -> None:
+def write_search(folder: Path, blueprint: Seq2SeqConfig, decoding: Decoding, target: Codec) -> None:
     """So that the library's `generate` needs no argument."""
     (first, *forced), (_, pad, end, unknown) = blueprint.frame.start, blueprint.specials
     longest = decoding.max_length or max(target.max_length - 1, decoding.min_length)

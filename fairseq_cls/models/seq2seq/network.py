@@ -17,7 +17,7 @@ from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor, nn
 
 from fairseq_cls.models.hub import import_transformers
-from fairseq_cls.models.seq2seq.blueprint import Blueprint
+from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
 
 WHOLE = "whole"
 """The `param_group` of its parameters."""
@@ -25,7 +25,7 @@ _Encoded = dict[str, list[Tensor]]
 
 
 def build_seq2seq(
-    blueprint: Blueprint, args: Namespace, dictionary: Dictionary
+    blueprint: Seq2SeqConfig, args: Namespace, dictionary: Dictionary
 ) -> tuple["Seq2SeqEncoder", "Seq2SeqDecoder"]:
     """With weights that are still to be loaded."""
     library = import_transformers()
@@ -58,7 +58,7 @@ def weights_of(model: Any) -> dict[str, Tensor]:
 
 
 class Seq2SeqEncoder(FairseqEncoder):
-    def __init__(self, dictionary: Dictionary, model: Any, blueprint: Blueprint) -> None:
+    def __init__(self, dictionary: Dictionary, model: Any, blueprint: Seq2SeqConfig) -> None:
         super().__init__(dictionary)
         self.model, self._max_length = model.get_encoder(), blueprint.max_lengths[0]
         before, after, _ = blueprint.frame
@@ -83,7 +83,7 @@ class Seq2SeqEncoder(FairseqEncoder):
 
 
 class Seq2SeqDecoder(FairseqIncrementalDecoder):
-    def __init__(self, dictionary: Dictionary, model: Any, blueprint: Blueprint) -> None:
+    def __init__(self, dictionary: Dictionary, model: Any, blueprint: Seq2SeqConfig) -> None:
         super().__init__(dictionary)
         object.__setattr__(self, "library_model", model)  # no submodule: its parts already are
         self.model, self.head, config = model.get_decoder(), model.lm_head, model.config

@@ -1,0 +1,151 @@
+"""One side of a model, document or summary, and the files that store it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fairseq.data import Dictionary
+from torch import Tensor, tensor
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.files.lines import join_lines
+from fairseq_cls.files.storage import check_kinds
+from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
+
+STOCK_MAX_LENGTH = 1024  # fairseq's default number of positions
+
+
+@dataclass(frozen=True)
+class Codec:
+    lang: str
+    vocabulary: Vocabulary
+    max_length: int
+    """In pieces, the end-of-sentence mark included."""
+    has_two_parts: bool | None = field(default=None, compare=False)
+    """Whether it was trained to write a separator. None if an earlier release did not record it."""
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        dictionary = Dictionary()
+        for symbol in self.vocabulary.symbols[len(SPECIALS) :]:
+            dictionary.add_symbol(symbol, overwrite=True)
+        return dictionary
+
+    def ids(self, pieces: Sequence[str], limit: int) -> Tensor:
+        """At most `limit` of them, the end mark included."""
+        return tensor([*map(self.dictionary.index, pieces[: limit - 1]), self.dictionary.eos()])
+
+    def last_part(self, ids: Tensor) -> Tensor:
+        """What follows the last separator, if there is one."""
+        marks = ids.eq(self.separator).nonzero()
+        return ids[int(marks[-1]) + 1 :] if len(marks) else ids
+
+    @cached_property
+    def separator(self) -> int:
+        """Its id, or -1."""
+        return int(self.dictionary.indices.get(SEPARATOR, -1))
+
+    @cached_property
+    def forbidden(self) -> list[int]:
+        """The reserved pieces that a search must not write, since they would be no text."""
+        separator = [self.separator] * (self.separator >= 0 and self.has_two_parts is False)
+        return [self.dictionary.bos(), *separator, *self.vocabulary.reserved]
+
+    def text(self, ids: Tensor) -> str:
+        marks = self.dictionary
+        silent, last = (marks.bos(), marks.pad(), marks.eos()), ids.tolist()
+        while self.separator in last:
+            last = last[last.index(self.separator) + 1 :]
+        return self.vocabulary.join([marks.symbols[id_] for id_ in last if id_ not in silent])
+
+    def save(self, folder: Path, name: str) -> dict[str, Any]:
+        """Write the dictionary and the tokenizer, and return the entry that `load` takes."""
+        seen, lines = set(SPECIALS), []
+        for symbol in self.vocabulary.symbols[len(SPECIALS) :]:
+            lines.append(f"{symbol} 1" + (" #fairseq:overwrite" if symbol in seen else ""))
+            seen.add(symbol)
+        dictionary_path(folder, name).write_text(join_lines(lines), encoding="utf-8")
+        tokenizer = None
+        if self.vocabulary.sentencepiece_model is not None:
+            tokenizer = f"sentencepiece.{name}.model"
+            (folder / tokenizer).write_bytes(self.vocabulary.sentencepiece_model)
+        elif self.vocabulary.pretrained_tokenizer is not None:
+            tokenizer = f"tokenizer.{name}.json"
+            (folder / tokenizer).write_text(self.vocabulary.pretrained_tokenizer, encoding="utf-8")
+        entry = {"lang": self.lang, "tokenizer": tokenizer, "max_length": self.max_length}
+        return entry | ({} if self.has_two_parts is None else {"two_parts": self.has_two_parts})
+
+    @classmethod
+    def load(cls, folder: Path, name: str, entry: Mapping[str, Any]) -> "Codec":
+        file, model, pretrained = entry["tokenizer"], None, None
+        check_kinds(entry, lang=str, tokenizer=str | None, max_length=int, two_parts=bool | None)
+        if file and file.endswith(".json"):
+            pretrained = _read_pretrained_tokenizer(folder / file)
+        elif file:
+            model = read_sentencepiece(folder / file)
+        symbols = _read_symbols(dictionary_path(folder, name))
+        vocabulary = Vocabulary(symbols, model, pretrained)
+        return cls(entry["lang"], vocabulary, entry["max_length"], entry.get("two_parts"))
+
+    @classmethod
+    def load_stock(cls, folder: Path, name: str) -> "Codec":
+        """From a dictionary alone, as fairseq-preprocess leaves it."""
+        lang = name.removeprefix("doc_").removeprefix("summary_")
+        return cls(lang, Vocabulary(_read_symbols(dictionary_path(folder, name))), STOCK_MAX_LENGTH)
+
+    def to_state(self) -> dict[str, Any]:
+        """Plain values for a checkpoint."""
+        return {
+            "lang": self.lang,
+            "symbols": "\n".join(self.vocabulary.symbols),
+            "sentencepiece_model": self.vocabulary.sentencepiece_model,
+            "pretrained_tokenizer": self.vocabulary.pretrained_tokenizer,
+            "max_length": self.max_length,
+            "two_parts": self.has_two_parts,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Codec":
+        tokenizers = state["sentencepiece_model"], state.get("pretrained_tokenizer")
+        vocabulary = Vocabulary(tuple(state["symbols"].split("\n")), *tokenizers)
+        return cls(state["lang"], vocabulary, state["max_length"], state.get("two_parts"))
+
+
+def dictionary_path(folder: Path, name: str) -> Path:
+    return folder / f"dict.{name}.txt"
+
+
+def dictionary_names(folder: Path) -> list[str]:
+    return sorted(path.stem.removeprefix("dict.") for path in folder.glob("dict.*.txt"))
+
+
+def read_sentencepiece(path: Path) -> bytes:
+    try:
+        model = path.read_bytes()
+        if Vocabulary.from_sentencepiece(model).symbols != SPECIALS:
+            return model
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except RuntimeError:
+        pass
+    raise UserError(f"{path} is not a sentencepiece model. Give the .model file.")
+
+
+def _read_pretrained_tokenizer(path: Path) -> str:
+    try:
+        json.loads(text := path.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        raise UserError(f"{path} is missing or damaged. Copy the whole folder again.") from None
+    return text
+
+
+def _read_symbols(path: Path) -> tuple[str, ...]:
+    if not path.is_file():
+        raise UserError(f"The dictionary {path} is missing. Copy the whole folder again.")
+    try:
+        return tuple(Dictionary.load(str(path)).symbols)
+    except Exception as error:  # fairseq raises a bare Exception for a wrong encoding
+        raise UserError(f"{path} is not a fairseq dictionary: {error}") from None

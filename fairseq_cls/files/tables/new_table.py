@@ -1,0 +1,73 @@
+"""Writing rows as a table, in the format that a file's name asks for. Every cell is text."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from fairseq_cls.extras import import_extra
+from fairseq_cls.files.lines import batched
+from fairseq_cls.files.storage import using_temporary_files
+from fairseq_cls.files.tables import delimited, parquet, workbook_copy
+
+SUFFIXES = (*delimited.SUFFIXES, ".xlsx", *parquet.SUFFIXES, ".jsonl", ".ndjson", ".json")
+_Rows = Iterable[Sequence[str]]
+
+
+def write_table(suffix: str, headers: Sequence[str], rows: _Rows, out: IO[bytes]) -> None:
+    if suffix in delimited.SUFFIXES:
+        _write_delimited(headers, rows, out, "," if suffix == ".csv" else "\t")
+    elif suffix in parquet.SUFFIXES:
+        _write_parquet(headers, rows, out)
+    elif suffix == ".xlsx":
+        _write_workbook(headers, rows, out)
+    else:
+        _write_json(headers, rows, out, as_list=suffix == ".json")
+
+
+def _write_delimited(headers: Sequence[str], rows: _Rows, out: IO[bytes], delimiter: str) -> None:
+    text = io.TextIOWrapper(out, "utf-8-sig", newline="")  # Excel needs the mark
+    writer = csv.writer(text, delimiter=delimiter)
+    writer.writerow(map(delimited.inert, headers))
+    writer.writerows(map(delimited.inert, row) for row in rows)
+    text.detach()
+
+
+def _write_json(headers: Sequence[str], rows: _Rows, out: IO[bytes], *, as_list: bool) -> None:
+    out.write(b"[\n" * as_list)
+    for number, row in enumerate(rows):
+        record = json.dumps(dict(zip(headers, row, strict=True)), ensure_ascii=False)
+        out.write(f"{',' * (as_list and number > 0)}{record}\n".encode())
+    out.write(b"]\n" * as_list)
+
+
+def _write_parquet(headers: Sequence[str], rows: _Rows, out: IO[bytes]) -> None:
+    arrow, files = (import_extra(n, "parquet", "Parquet") for n in ("pyarrow", "pyarrow.parquet"))
+    schema = arrow.schema([(header, arrow.string()) for header in headers])
+    with files.ParquetWriter(out, schema) as writer:
+        for batch in batched(rows, parquet.ROWS_WRITTEN):
+            writer.write_batch(arrow.record_batch([*zip(*batch, strict=True)], schema=schema))
+
+
+def _write_workbook(headers: Sequence[str], rows: _Rows, out: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("summaries")
+
+    def append(number: int, texts: Sequence[str]) -> None:
+        cells = [WriteOnlyCell(sheet, workbook_copy.cell_text(text, number)) for text in texts]
+        for cell in cells:
+            cell.data_type = "s"  # also if it starts with "="
+        sheet.append(cells)
+
+    with using_temporary_files():  # the rows wait there
+        try:
+            append(1, headers)
+            for number, row in enumerate(rows, 2):
+                append(number, row)
+        finally:
+            sheet.close()
+    book.save(out)

@@ -1,0 +1,1 @@
+"""Beam search, by fairseq or by CTranslate2."""

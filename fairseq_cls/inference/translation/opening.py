@@ -1,0 +1,43 @@
+"""From what the user gave as --translator to a translator."""
+
+import logging
+from pathlib import Path
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.inference.device import choose_device
+from fairseq_cls.inference.translation.trained import TrainedTranslator
+from fairseq_cls.inference.translation.translator import Translator
+from fairseq_cls.models.hub import import_transformers
+from fairseq_cls.store.checkpoint import read_model
+from fairseq_cls.store.folder import is_fairseq_model
+from fairseq_cls.text.languages import is_other_language
+
+logger = logging.getLogger(__name__)
+
+
+def open_translator(
+    name: str,
+    original: str,
+    wanted: str,
+    prefix: str | None,
+    device: str | None = None,
+    engine: str | None = None,
+) -> Translator:
+    """A translator from the language `original` to `wanted`."""
+    if is_fairseq_model(name):
+        model = read_model(Path(name))
+        reads, writes = (side.lang for side in model.text_codecs())
+        if is_other_language(reads, original) or is_other_language(writes, wanted):
+            raise UserError(
+                f"{name} translates {reads} to {writes}, and this step needs {original} to "
+                f"{wanted}. Give such a model with --translator {original}-{wanted}=MODEL."
+            )
+        if prefix is not None:
+            raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
+        return TrainedTranslator(model, original, choose_device(device), engine)
+    if engine not in (None, "fairseq"):
+        logger.warning("--engine is for fairseq's models, so transformers decodes %s.", name)
+    import_transformers()  # says what to install, before the next import fails
+    from fairseq_cls.inference.translation.pretrained import PretrainedTranslator
+
+    return PretrainedTranslator(name, original, wanted, prefix, choose_device(device))

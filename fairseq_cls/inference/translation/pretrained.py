@@ -1,0 +1,157 @@
+"""A Hugging Face sequence-to-sequence model as the translator."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.inference.translation.direction import set_direction
+from fairseq_cls.inference.translation.translator import Attention
+from fairseq_cls.models.hub import SAFELY, loading
+from fairseq_cls.text.normalization import normalize
+from fairseq_cls.text.spans import Span, locate_pieces, trimmed
+from fairseq_cls.text.spelling import Speller
+
+_POSITIONS = 512  # of T5, whose config states none
+_LONGEST_SENTENCE = 160
+_BEAM_TO_REPHRASE = 4
+
+
+class PretrainedTranslator:
+    batch_pieces, workers = 1500, 1
+
+    def __init__(
+        self, name: str, original: str, wanted: str, prefix: str | None, device: torch.device
+    ) -> None:
+        self._tokenizer, self._model = _load(name)
+        self.reads, self.speller = original, Speller(self._read_back)
+        self.symbols: Sequence[str] = list(self._tokenizer.get_vocab())
+        config = self._model.to(device).config
+        if prefix is None or hasattr(self._tokenizer, "src_lang"):
+            own = set_direction(name, config, self._tokenizer, original, wanted)
+            prefix = own if prefix is None else prefix
+        self._prefix = f"{prefix.strip()} ".lstrip()
+        self._positions = getattr(config, "max_position_embeddings", None) or _POSITIONS
+        self.max_length = min(_LONGEST_SENTENCE, self._positions // 4)
+        self._end = self._tokenizer.eos_token_id
+        empty = self._tokenizer(text_target="")["input_ids"]
+        self._opening = list(takewhile(lambda token: token != self._end, empty))  # a language tag
+
+    def save(self, folder: Path) -> None:
+        self._model.config.name_or_path = self._tokenizer.name_or_path = ""  # no outside path
+        self._model.save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)
+
+    def spans(self, sentence: str) -> list[Span]:
+        return list(self._pieces(sentence, written=False, limit=None).values())
+
+    def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
+        """A word that it cannot spell, as T5 cannot Änderungen, it must put in another way."""
+        rows, unknown = self._search(sentences, beam, longest), self._tokenizer.unk_token_id
+        for row, (sentence, ids) in enumerate(zip(sentences, rows, strict=True)):
+            if unknown in ids:
+                # Nor may it just leave the letter out.
+                triples = zip(ids, ids[1:], ids[2:], strict=False)
+                maimed = [[before, after] for before, id_, after in triples if id_ == unknown]
+                wider, barred = max(beam, _BEAM_TO_REPHRASE), [[unknown], *maimed]
+                (rows[row],) = self._search([sentence], wider, longest, barred)
+        return rows
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return normalize(self._tokenizer.decode(list(ids), skip_special_tokens=True))
+
+    @torch.no_grad()
+    def attend(self, pairs: Sequence[tuple[str, str]]) -> list[Attention]:
+        labels = self._batch(text_target=[translation for _, translation in pairs])["input_ids"]
+        start = torch.full_like(labels[:, :1], self._model.generation_config.decoder_start_token_id)
+        output = self._model.base_model(
+            **self._batch([self._prefix + original for original, _ in pairs]),
+            decoder_input_ids=torch.cat([start, labels[:, :-1]], dim=1),
+            output_attentions=True,
+            use_cache=False,
+        )
+        weights = output.cross_attentions[-1].float().mean(dim=1).cpu().numpy()
+        result = []
+        for row, (original, translation) in enumerate(pairs):
+            read = self._pieces(original, written=False, limit=self._positions)
+            written = self._pieces(translation, written=True, limit=self._positions)
+            real = weights[row][list(written)][:, list(read)]
+            result.append(Attention(real, list(read.values()), list(written.values())))
+        return result
+
+    def _search(
+        self,
+        sentences: Sequence[str],
+        beam: int,
+        longest: int,
+        barred: list[list[int]] | None = None,
+    ) -> list[list[int]]:
+        defaults = self._model.generation_config
+        start = [defaults.decoder_start_token_id, *self._opening]
+        output = self._model.generate(
+            **self._batch([self._prefix + sentence for sentence in sentences]),
+            decoder_input_ids=torch.tensor([start] * len(sentences), device=self._model.device),
+            num_beams=beam,
+            do_sample=False,
+            min_new_tokens=1,
+            max_length=min(len(start) + longest + 1, self._positions),
+            max_new_tokens=None,
+            bad_words_ids=[*(defaults.bad_words_ids or []), *(barred or [])] or None,
+        )
+        rows = output[:, len(start) :].tolist()
+        return [list(takewhile(lambda token: token != self._end, row)) for row in rows]
+
+    def _read_back(self, text: str) -> str | None:
+        ids = self._tokenizer(text, add_special_tokens=False)["input_ids"]
+        return None if self._tokenizer.unk_token_id in ids else self.decode(ids)
+
+    def _batch(self, *texts: list[str], **targets: list[str]) -> Any:
+        options = {"padding": True, "truncation": True, "max_length": self._positions}
+        return self._tokenizer(
+            *texts, **targets, **options, return_token_type_ids=False, return_tensors="pt"
+        ).to(self._model.device)
+
+    def _pieces(self, sentence: str, *, written: bool, limit: int | None) -> dict[int, Span]:
+        """The sentence's own pieces, by their position in the network's input."""
+        prefix = "" if written else self._prefix
+        text, tokenizer = prefix + sentence, self._tokenizer
+        encoded = tokenizer(
+            **{"text_target" if written else "text": text},
+            truncation=limit is not None,
+            max_length=limit,
+            return_special_tokens_mask=True,
+            return_offsets_mapping=tokenizer.is_fast,
+        )
+        real = [index for index, mark in enumerate(encoded["special_tokens_mask"]) if not mark]
+        if tokenizer.is_fast:
+            spans = [encoded["offset_mapping"][index] for index in real]
+        else:
+            spans = locate_pieces(text, self._spell(text, written))
+        return {
+            index: (start - len(prefix), end - len(prefix))
+            for index, (start, end) in zip(real, trimmed(text, spans), strict=False)
+            if start >= len(prefix)
+        }
+
+    def _spell(self, text: str, written: bool) -> list[str]:
+        if written and (own := getattr(self._tokenizer, "spm_target", None)):
+            return list(own.encode(text, out_type=str))  # Marian has a tokenizer for each side
+        return list(self._tokenizer.tokenize(text))
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    with loading(f"The translator {name}") as library:
+        config = library.AutoConfig.from_pretrained(name, **SAFELY)
+        if not config.is_encoder_decoder:
+            raise UserError(
+                f"{name} is a {config.model_type} model, which does not translate. "
+                "Give a sequence-to-sequence model, such as T5, Marian, M2M or NLLB."
+            )
+        tokenizer = library.AutoTokenizer.from_pretrained(name, padding_side="right", **SAFELY)
+        model = library.AutoModelForSeq2SeqLM.from_pretrained(
+            name, attn_implementation="eager", dtype=torch.float32, **SAFELY
+        )  # only the eager attention returns its weights
+    return tokenizer, model.eval()

@@ -1,0 +1,151 @@
+"""A run's systems side by side, wherever they were scored on the same rows in the same way."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from fairseq_cls.runs.results import is_near_chance, is_split, read_results
+from fairseq_cls.runs.scored_rows import ScoredRow, read_scored
+from fairseq_cls.runs.sweeps import without
+from fairseq_cls.scoring.comparison import Lines, by_length, estimates, failures, line_scores
+from fairseq_cls.scoring.scorer import Scorer
+
+_SEED = 1
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class ComparedSystem:
+    """One result, or the mean of those that differ in their seed."""
+
+    recipe: str
+    swept: Mapping[str, str]
+    is_zero_shot: bool
+    document: str
+    seeds: Sequence[Sequence[ScoredRow]]
+    lines: Lines
+    """Each row's score, as a mean over the seeds."""
+    seeds_near_chance: int
+    spread: float | None = None
+    """The standard deviation of ROUGE-1 over them."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    split: str
+    summary: str
+    scorer: Scorer
+    systems: dict[str, ComparedSystem]
+
+    @property
+    def shown(self) -> dict[str, ComparedSystem]:
+        """With each mean in the place of its seeds."""
+        means = [(each.recipe, each.swept) for each in self.systems.values() if len(each.seeds) > 1]
+        return {
+            name: each
+            for name, each in self.systems.items()
+            if len(each.seeds) > 1 or (each.recipe, without(each.swept, "seed")) not in means
+        }
+
+    @property
+    def reader(self) -> ComparedSystem:
+        """Whose documents stand for all: a cross-lingual one, if there is any."""
+        own = self.summary.replace("summary_", "doc_", 1)
+        return min(self.systems.values(), key=lambda each: each.document == own)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Its entry in results.json."""
+        systems, rows = {}, self.reader.seeds[0]
+        references = [row.references for row in rows]
+        for name, each in self.systems.items():
+            baseline = self.baseline(name)
+            written = [row.summary for seed in each.seeds for row in seed]
+            systems[name] = {
+                "seeds": len(each.seeds),
+                "rouge1_sd": each.spread,
+                "baseline": baseline,
+                **estimates(each.lines, self.systems[baseline].lines if baseline else None, _SEED),
+                **failures(written, references * len(each.seeds)),
+            }
+        lines = {name: each.lines for name, each in self.systems.items()}
+        return {
+            "split": self.split,
+            "summary": self.summary,
+            "rows": len(rows),
+            "measure": self.scorer.measure,
+            "signature": self.scorer.signature,
+            "systems": systems,
+            "by_source_length": by_length([row.document for row in rows], lines),
+        }
+
+    def baseline(self, name: str) -> str | None:
+        """The untaught recipe of its kind, with the same settings wherever both were swept."""
+        own = self.systems[name]
+        wanted = "pseudo-source" if own.is_zero_shot else "ncls"
+        fitting = [
+            other
+            for other, each in self.systems.items()
+            if each.recipe == wanted != own.recipe and each.swept.items() <= own.swept.items()
+        ]
+        return max(fitting, key=lambda other: len(self.systems[other].swept), default=None)
+
+    def examples(self) -> dict[str, list[int]]:
+        """Rows by their mean ROUGE-1 over the systems, so that none is favoured."""
+        means = np.mean([each.lines["rouge1"] for each in self.shown.values()], axis=0)
+        order = np.argsort(-means, kind="stable").tolist()
+        best, rest = order[:_EXAMPLES], order[_EXAMPLES:]
+        worst, rest = rest[::-1][:_EXAMPLES], rest[:-_EXAMPLES]
+        middle = max(len(rest) - _EXAMPLES, 0) // 2
+        return {"Best": best, "Typical": rest[middle : middle + _EXAMPLES], "Worst": worst}
+
+
+def find_comparisons(run: Path) -> list[Comparison]:
+    """Test sets come first."""
+    comparisons: dict[object, Comparison] = {}
+    for name, result, split, rows in _scored(run):
+        summary, protocol = result["summary"], result[split].get("protocol")
+        scorer = Scorer.configure(summary.removeprefix("summary_"), protocol)
+        references = [row.references for row in rows]
+        key = split, summary, protocol, tuple(map(tuple, references))
+        comparisons.setdefault(key, Comparison(split, summary, scorer, {})).systems[name] = (
+            ComparedSystem(
+                result["recipe"],
+                result["swept"],
+                result["zero_shot"],
+                result["document"],
+                [rows],
+                line_scores(scorer, [row.summary for row in rows], references),
+                int(is_near_chance(result[split])),
+            )
+        )
+    for comparison in comparisons.values():
+        for name, mean in read_results(run, "over_seeds").items():
+            if comparison.systems.keys() >= set(mean["of"]):
+                seeds = [comparison.systems[member] for member in mean["of"]]
+                comparison.systems[f"{name} (mean)"] = _over_seeds(seeds)
+    return sorted(comparisons.values(), key=lambda comparison: comparison.split == "valid")
+
+
+def _scored(run: Path) -> Iterator[tuple[str, dict[str, Any], str, list[ScoredRow]]]:
+    for name, result in read_results(run).items():
+        for split in filter(is_split, result):
+            if rows := read_scored(run / name / f"{split}.jsonl"):
+                yield name, result, split, rows
+
+
+def _over_seeds(seeds: Sequence[ComparedSystem]) -> ComparedSystem:
+    first = seeds[0]
+    return replace(
+        first,
+        swept=without(first.swept, "seed"),
+        seeds=[each.seeds[0] for each in seeds],
+        lines={m: np.mean([each.lines[m] for each in seeds], axis=0) for m in first.lines},
+        seeds_near_chance=sum(each.seeds_near_chance for each in seeds),
+        spread=stdev(fmean(each.lines["rouge1"]) for each in seeds),
+    )

@@ -1,0 +1,79 @@
+"""The rows that systems are judged on, with their references and their way of scoring."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fairseq_cls.corpus.checks import check_languages, log_leak, log_table
+from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.corpus.table import Table, read_table
+from fairseq_cls.files.tables.columns import further_references
+from fairseq_cls.files.tables.options import Reading
+from fairseq_cls.runs.system import System
+from fairseq_cls.scoring.corpus import check_references
+from fairseq_cls.scoring.scorer import Scorer
+
+_LEAK_OF_A_BENCHMARK = 0.02
+"""Published test sets repeat about 1% of their training set, and are scored whole."""
+
+
+@dataclass
+class Evaluation:
+    tests: Mapping[str, Path]
+    """By split: "test" or "test.NAME"."""
+    protocols: Mapping[str, str]
+    """By split, "valid" included."""
+    headers: Mapping[str, str]
+    reading: Reading
+    _tables: dict[tuple[str, str, str], Table] = field(default_factory=dict)
+
+    def rows(self, system: System, split: str) -> Rows:
+        """All of a test set's, so that output line i is row i's."""
+        if split == "valid":
+            return system.rows(split)
+        document, summary = system.document_column, system.summary_column
+        if (key := (split, document, summary)) not in self._tables:
+            # A zero-shot system trained on another language's documents, which can leak too.
+            train = system.splits["train"].whole
+            sought = {
+                c: self.headers.get(c, c) for c in (document, summary, *train.document_columns)
+            }
+            sought |= zip(
+                further_references(summary), further_references(sought[summary]), strict=True
+            )
+            table = read_table([self.tests[split]], sought, self.reading)
+            # Hours of training must not end unscored over a mistyped header.
+            table.require(document, *([summary] if train or summary in self.headers else []))
+            if any(split == seen for seen, _, _ in self._tables):
+                check_languages(table, train)
+            else:
+                log_table(split, table, {}, train)
+                skips = _would_flatter(_leaked(table.rows, system), table.rows)
+                log_leak(table, train, "are not scored" if skips else "flatters scores")
+            for column in (summary, *further_references(summary)):
+                check_references(self.scorer(split, summary), table.rows.texts(column), table.path)
+            self._tables[key] = table
+        return self._tables[key].rows
+
+    def leaked_lines(self, system: System, split: str) -> set[int]:
+        """Of the test rows that are not scored, since the system was trained on their document."""
+        if split == "valid":
+            return set()
+        leaked = _leaked(rows := self.rows(system, split), system)
+        return set(leaked.lines.tolist()) if _would_flatter(leaked, rows) else set()
+
+    def scorer(self, split: str, summary: str) -> Scorer:
+        scorer = Scorer.configure(summary.removeprefix("summary_"), self.protocols.get(split))
+        if scorer.vocabulary:
+            scorer.score("a", ["a"])  # fetches it, which must not fail only after training
+        return scorer
+
+
+def _leaked(rows: Rows, system: System) -> Rows:
+    train = system.splits["train"].whole
+    return rows.sharing(train, *train.document_columns)
+
+
+def _would_flatter(leaked: Rows, rows: Rows) -> bool:
+    """A test set of nothing but training rows is a check of the fit."""
+    return _LEAK_OF_A_BENCHMARK * len(rows) < len(leaked) < len(rows)

@@ -1,0 +1,153 @@
+"""From finished steps to a run's model folders, summaries and scores."""
+
+import logging
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fairseq_cls.files import unrecorded
+from fairseq_cls.files.outputs import OutputFolder, new_folder
+from fairseq_cls.files.storage import checksums, remove_drafts
+from fairseq_cls.runs.evaluation import Evaluation
+from fairseq_cls.runs.results import (
+    add_mean,
+    add_result,
+    is_split,
+    read_results,
+    results_lock,
+    score_split,
+)
+from fairseq_cls.runs.scored_rows import scored_rows, write_scored
+from fairseq_cls.runs.steps import copy_result, fingerprint
+from fairseq_cls.runs.sweeps import Values, result_name, without
+from fairseq_cls.runs.system import System
+
+logger = logging.getLogger(__name__)
+
+_MODEL = "model"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of the run's table."""
+
+    recipe: str
+    zero_shot: bool
+    values: Values
+    system: System
+    summaries: dict[str, Path]
+    """By split."""
+
+
+@dataclass(frozen=True)
+class Publisher:
+    run: Path
+    entries: Mapping[str, Entry]
+    evaluation: Evaluation
+    inputs: Sequence[Path]
+
+    def check(self, names: Sequence[str]) -> None:
+        """Refuse, before any training, what `publish` would."""
+        for name in names:
+            files = (
+                f"{split}.{s}" for split in self.entries[name].summaries for s in ("txt", "jsonl")
+            )
+            self._folder(name).check(f"{_MODEL}/config.json", *files)
+
+    def publish(self, names: Sequence[str]) -> None:
+        """Those called `names`, and the mean of each group of seeds that is now complete."""
+        with results_lock(self.run):
+            remove_drafts(self.run, "results.json", "new")
+            for name in names:
+                add_result(self.run, name, self._publish_one(name))
+            groups: dict[str, list[str]] = {}
+            for name, entry in self.entries.items():
+                group = result_name(entry.recipe, without(entry.values, "seed"))
+                groups.setdefault(group, []).append(name)
+            results = read_results(self.run)
+            for group, members in groups.items():
+                steps = [results.get(name, {}).get("step") for name in members]
+                wanted = [self.entries[name].system.model.name for name in members]
+                if len(members) > 1 and steps == wanted:
+                    add_mean(self.run, group, members)
+
+    def _folder(self, name: str) -> OutputFolder:
+        earlier = read_results(self.run).get(name)
+        splits = [*filter(is_split, earlier), *self.entries[name].summaries] if earlier else []
+        files = partial(unrecorded.result_files, splits)
+        return OutputFolder(self.run / name, "result", self.inputs, files)
+
+    def _publish_one(self, name: str) -> dict[str, Any]:
+        entry, folder, earlier = (
+            self.entries[name],
+            self._folder(name),
+            read_results(self.run).get(name, {}),
+        )
+        system = entry.system
+        kept = self._set_aside_other_model(name, earlier.get("step", _MODEL))
+        if kept:
+            logger.info("%s replaces an earlier model, which stays in %s", name, kept)
+        is_same = not kept and earlier.get("step") == system.model.name
+        result: dict[str, Any] = {
+            "recipe": entry.recipe,
+            "zero_shot": entry.zero_shot,
+            "swept": entry.values,
+            "document": system.document_column,
+            "summary": system.summary_column,
+            "training_rows": len(system.splits["train"]),
+            "step": system.model.name,
+            **system.details(),
+        }
+
+        def stays(split: str) -> bool:
+            """Summaries and scores last as long as their model does."""
+            return is_same and is_split(split) and split not in entry.summaries
+
+        result |= {split: scores for split, scores in earlier.items() if stays(split)}
+        remove_drafts(folder.path, "*")
+        with folder.writing(keep=lambda file: stays(file.rpartition(".")[0])) as draft:
+            copy_result(system.model, draft / _MODEL)
+            system.publish_extras(draft)
+            for split in entry.summaries:
+                result |= self._publish_split(name, split, draft)
+        return result
+
+    def _set_aside_other_model(self, name: str, step: str) -> Path | None:
+        """Its place in steps/, to which it is copied if that was deleted. None if there is none."""
+        folder, prefix = self._folder(name), f"{_MODEL}/"
+        old = {n.removeprefix(prefix): c for n, c in folder.check().items() if n.startswith(prefix)}
+
+        def holds_it(model: Path) -> bool:
+            return old.items() <= checksums(model).items()
+
+        new = self.entries[name].system.model
+        if not old or (step == new.name and holds_it(new)):
+            return None
+        if not holds_it(kept := self.run / "steps" / step):
+            kept = kept.with_name(f"{step}.kept-{fingerprint(old.values())[:10]}")
+        if not kept.exists():
+            with new_folder(kept) as draft:
+                for file in old:
+                    (draft / file).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(folder.path / _MODEL / file, draft / file)
+        return kept
+
+    def _publish_split(self, name: str, split: str, draft: Path) -> dict[str, Any]:
+        system = self.entries[name].system
+        document, reference = system.document_column, system.summary_column
+        path = shutil.copyfile(self.entries[name].summaries[split], draft / f"{split}.txt")
+        rows, summaries = self.evaluation.rows(system, split), path.read_text("utf-8").splitlines()
+        if not (scored := scored_rows(summaries, rows, document, reference)):
+            message = "%s has no %s to score with. Its summaries are in %s"
+            logger.info(message, split, reference, self.run / name / path.name)
+            return {}
+        if unscored := len(rows) - len(scored):
+            message = "Rows of %s with no %s, which are summarized but not scored: %d"
+            logger.warning(message, split, reference, unscored)
+        leaked = self.evaluation.leaked_lines(system, split)
+        scored = [row for row in scored if row.line not in leaked] or scored
+        write_scored(draft / f"{split}.jsonl", scored)
+        return {split: score_split(scored, self.evaluation.scorer(split, reference))}

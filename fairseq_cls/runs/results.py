@@ -1,0 +1,107 @@
+"""RUN/results.json: each recipe's scores."""
+
+import random
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from fairseq_cls.files.storage import FolderFormat
+from fairseq_cls.runs.locks import in_turn
+from fairseq_cls.runs.scored_rows import ScoredRow
+from fairseq_cls.scoring.corpus import References, score_corpus
+from fairseq_cls.scoring.scorer import Scorer
+
+METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
+_RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
+_EXAMPLES = 3
+_SHUFFLES = 5
+_NEAR_CHANCE, _FEWEST_ROWS = 1.25, 100  # with fewer rows, the ratio is mostly noise
+
+
+def read_results(run: Path, part: str = "recipes") -> dict[str, Any]:
+    """By a system's folder: its recipe, and in a sweep its settings too."""
+    return dict(_RUN.read(run).get(part, {})) if _RUN.is_in(run) else {}
+
+
+def update_results(run: Path, **parts: Any) -> None:
+    """Comparisons are kept only if they are among `parts`, since any other change outdates them."""
+    kept = {part: read_results(run, part) for part in ("recipes", "over_seeds", "distances")}
+    _RUN.write(run, kept | parts)
+
+
+def results_lock(run: Path, *, to_read: bool = False) -> AbstractContextManager[None]:
+    """Reading writes nothing, also where there is no run yet."""
+    lock = run / ".results.lock"
+    return nullcontext() if to_read and not lock.exists() else in_turn(lock)
+
+
+def is_split(key: str) -> bool:
+    """Whether a result has scores under this key."""
+    return key.partition(".")[0] in ("valid", "test")
+
+
+def add_result(run: Path, name: str, result: Mapping[str, Any]) -> None:
+    # A mean over an earlier result of that name no longer holds.
+    means = {
+        k: mean for k, mean in read_results(run, "over_seeds").items() if name not in mean["of"]
+    }
+    update_results(run, recipes={**read_results(run), name: result}, over_seeds=means)
+
+
+def add_mean(run: Path, name: str, members: Sequence[str]) -> None:
+    """The mean and the sample standard deviation, over results that differ in their seed."""
+    recipes = read_results(run)
+    mean: dict[str, Any] = {"of": list(members)}
+    for split in filter(is_split, recipes[members[0]]):
+        if not all(split in recipes[member] for member in members):
+            continue
+        scores = [recipes[member][split] for member in members]
+        mean[split] = {
+            metric: {key: _spread([each[metric][key] for each in scores]) for key in "rpf"}
+            for metric in METRICS
+        }
+    update_results(run, over_seeds={**read_results(run, "over_seeds"), name: mean})
+
+
+def score_split(scored: Sequence[ScoredRow], scorer: Scorer) -> dict[str, Any]:
+    references, found = [row.references for row in scored], [row.summary for row in scored]
+    return {
+        "rows": len(scored),
+        "references": max(map(len, references)),
+        "protocol": scorer.protocol,
+        "measure": scorer.measure,
+        **score_corpus(scorer, found, references).as_dict(),
+        "rouge1_by_chance": _rouge1_by_chance(scorer, found, references),
+        "examples": [
+            {"document": row.document, "reference": row.references[0], "summary": row.summary}
+            for row in scored[:_EXAMPLES]
+        ],
+    }
+
+
+def is_near_chance(scores: Mapping[str, Any]) -> bool:
+    """Whether the summaries of `score_split` fit other rows about as well as their own."""
+    if scores["rows"] < _FEWEST_ROWS:
+        return False
+    own = scores["rouge1"][scores.get("measure", "f")]
+    return bool(own <= _NEAR_CHANCE * scores["rouge1_by_chance"])
+
+
+def _spread(values: Sequence[float]) -> dict[str, float]:
+    return {"mean": fmean(values), "sd": stdev(values)}
+
+
+def _rouge1_by_chance(
+    scorer: Scorer, summaries: Sequence[str], references: References
+) -> float | None:
+    """Against other rows' references. A model that ignores the document scores no higher."""
+    if len(summaries) < 2:
+        return None
+    scores = []
+    for seed in range(_SHUFFLES):
+        ring = random.Random(seed).sample(range(len(summaries)), len(summaries))
+        for row, other in zip(ring, [*ring[1:], ring[0]], strict=True):
+            scores.append(scorer.score(summaries[row], references[other])["rouge1"])
+    return fmean(getattr(score, scorer.measure) for score in scores)

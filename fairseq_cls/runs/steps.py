@@ -1,0 +1,165 @@
+"""Steps of a run: planned first, then each built once in a folder named after what made it."""
+
+import hashlib
+import json
+import logging
+import re
+import shlex
+import shutil
+import time
+import traceback
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from fairseq_cls.corpus.splits import Splits
+from fairseq_cls.errors import UserError, disk_full, is_disk_full
+from fairseq_cls.files.storage import FolderFormat, checksum, checksums, write_text
+from fairseq_cls.runs.locks import FOLDER_LOCK, in_turn
+
+logger = logging.getLogger(__name__)
+
+STEP = FolderFormat("fairseq-cls step", version=1, file="step.json")
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Pending(Generic[_Value]):
+    """Something that earlier steps will make."""
+
+    identity: Any
+    """What it depends on, for the settings of the steps that use it."""
+    load: Callable[[], _Value]
+
+
+@dataclass(frozen=True)
+class _Step:
+    title: str
+    settings: Mapping[str, Any]
+    build: Callable[[Path], None]
+    resumes: bool
+    early: bool
+    commands: Sequence[Sequence[str]]
+
+
+class Steps:
+    def __init__(self, run: Path) -> None:
+        self._root = run / "steps"
+        self._steps: dict[Path, _Step] = {}
+        self.requests: list[Path] = []
+        """The folder of each call of `add`, repeats included."""
+
+    def add(
+        self,
+        name: str,
+        title: str,
+        settings: Mapping[str, Any],
+        build: Callable[[Path], None],
+        *,
+        resumes: bool = False,
+        early: bool = False,
+        commands: Sequence[Sequence[str]] = (),
+        revision: int = 0,
+    ) -> Path:
+        """Steps a step, and return the folder that will hold its result.
+
+        Args:
+            settings: all that the result depends on, the names of input folders included. Other
+                settings give another folder, so no result is wrongly reused or overwritten.
+            build: fills the folder that it is given.
+            resumes: whether `build` can carry on in the folder of an interrupted attempt.
+            early: run before the others, so that bad data is refused before any training.
+            commands: those of fairseq that `build` runs, for a dry run to show.
+            revision: raise it when a correction changes the result, so that old ones are redone.
+        """
+        settings = {**settings, "revision": revision} if revision else settings
+        key = fingerprint([json.dumps(settings, sort_keys=True)])
+        folder = self._root / f"{name}-{key[:10]}"
+        self._steps.setdefault(folder, _Step(title, settings, build, resumes, early, commands))
+        self.requests.append(folder)
+        return folder
+
+    def carry_out(self, only: Collection[Path] | None = None) -> None:
+        """Other runs may be doing the same. Whichever comes to a step first builds it."""
+        for heading, folder, step in self._in_order(only):
+            logger.info("%s", heading)
+            if not folder.exists():
+                with in_turn(self._root / ".locks" / folder.name):
+                    if not folder.exists():
+                        _build(step, folder)
+
+    def has_commands_to_run(self, only: Collection[Path]) -> bool:
+        return any(self._steps[folder].commands and not folder.exists() for folder in only)
+
+    def describe(self, only: Collection[Path] | None = None) -> str:
+        """Each step as a comment, and its fairseq commands as a shell would take them."""
+        lines = []
+        for heading, folder, step in self._in_order(only):
+            lines.append(f"# {heading}")
+            if step.commands:
+                lines += [f"# in {folder}", *map(shlex.join, step.commands)]
+        return "\n".join(lines)
+
+    def _in_order(self, only: Collection[Path] | None) -> Iterator[tuple[str, Path, _Step]]:
+        steps = [item for item in self._steps.items() if only is None or item[0] in only]
+        steps.sort(key=lambda item: not item[1].early)
+        for number, (folder, step) in enumerate(steps, 1):
+            state = ": done before" * folder.exists()
+            yield f"[{number}/{len(steps)}] {step.title}{state}", folder, step
+
+    def discard(self) -> None:
+        """Remove every step, and their run folder unless it holds something else."""
+        for folder in self._root.iterdir():
+            if re.fullmatch(r"\.locks|[\w-]+-[0-9a-f]{10}(\.partial)?", folder.name):
+                shutil.rmtree(folder)
+        (self._root.parent / FOLDER_LOCK).unlink(missing_ok=True)
+        with suppress(OSError):
+            self._root.rmdir()
+            self._root.parent.rmdir()
+
+
+def copy_result(step: Path, folder: Path) -> None:
+    shutil.copytree(step, folder, dirs_exist_ok=True, ignore=lambda *_: [STEP.file])
+
+
+def _build(step: _Step, folder: Path) -> None:
+    draft = folder.with_name(f"{folder.name}.partial")
+    if not step.resumes:
+        shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(exist_ok=True)
+    start = time.monotonic()
+    try:
+        step.build(draft)
+    except UserError:
+        raise
+    except Exception as error:
+        if is_disk_full(error):
+            raise disk_full(folder.parent) from None
+        write_text(log := draft / "error.log", traceback.format_exc())
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise UserError(f'The step "{step.title}" failed: {cause}\nIts log is {log}') from None
+    (draft / "error.log").unlink(missing_ok=True)
+    STEP.write(draft, {"settings": step.settings, "seconds": round(time.monotonic() - start, 1)})
+    draft.rename(folder)
+
+
+def fingerprint(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode() + b"\0")
+    return digest.hexdigest()
+
+
+def fingerprint_rows(splits: Splits, *columns: str) -> dict[str, str]:
+    return {
+        split: fingerprint(row.cells[column] for row in rows for column in columns)
+        for split, rows in splits.items()
+    }
+
+
+def fingerprint_files(path: Path) -> str:
+    """Of one file, or of the files in a folder at any depth."""
+    found = checksums(path) if path.is_dir() else {"": checksum(path)}
+    return fingerprint(f"{name} {each}" if "/" in name else each for name, each in found.items())

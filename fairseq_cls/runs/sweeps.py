@@ -1,0 +1,37 @@
+"""The settings of a sweep, and the names of its results."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import quote
+
+from fairseq_cls.stages.settings import Settings
+
+Values = Mapping[str, str]
+
+
+class Variant(NamedTuple):
+    values: Values
+    """Of the swept settings, as the user wrote them."""
+    settings: Settings
+
+
+def effective_settings(models: Sequence[tuple[Values, str]]) -> list[str]:
+    """The swept settings that change a recipe's model. One with a single value counts as such."""
+
+    def matters(name: str) -> bool:
+        groups: dict[str, list[str]] = {}
+        for values, model in models:
+            groups.setdefault(result_name("", without(values, name)), []).append(model)
+        return any(len(set(group)) > 1 or len(group) == 1 for group in groups.values())
+
+    return list(filter(matters, models[0][0]))
+
+
+def without(values: Values, name: str) -> Values:
+    return {key: value for key, value in values.items() if key != name}
+
+
+def result_name(recipe: str, values: Values) -> str:
+    """It is also the result's folder within the run."""
+    label = ",".join(f"{name}={quote(value, safe='')}" for name, value in values.items())
+    return f"{recipe}/{label}" if label else recipe

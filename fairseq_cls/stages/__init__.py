@@ -1,0 +1,1 @@
+"""What recipes are made of. Each file plans one kind of step."""

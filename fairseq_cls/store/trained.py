@@ -1,0 +1,138 @@
+"""A trained model in memory, whether it came from a checkpoint or from a model folder."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from fairseq.data import Dictionary
+from torch import Tensor
+
+from fairseq_cls.data.codec import Codec, read_sentencepiece
+from fairseq_cls.errors import UserError, raise_if_exhausted
+from fairseq_cls.inference.decoders.fairseq import Decoding
+from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.text.vocabulary import Vocabulary
+
+# Old checkpoints hold these, and loading ignores them.
+_SINUSOID_TABLES = ("embed_positions._float_tensor", "embed_positions.weights")
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    path: Path
+    network: Mapping[str, Any]
+    """The settings that rebuild the network, named as fairseq's Transformer names them."""
+    weights: Mapping[str, Tensor]
+    codecs: tuple[Codec, Codec] | None
+    """Document and summary. None for a stock checkpoint that has lost its dictionaries."""
+    decoding: Decoding = Decoding()
+    translator: "TrainedModel | None" = None
+    """One that was trained jointly with it, and that translates its documents."""
+    is_stock: bool = False
+    """Whether its dictionaries came from outside its file."""
+
+    @cached_property
+    def blueprint(self) -> Seq2SeqConfig | None:
+        """If it is a whole pretrained model."""
+        return Seq2SeqConfig.of(self.network)
+
+    @property
+    def width(self) -> int:
+        return int(self.network.get("decoder_output_dim", self.network["decoder_embed_dim"]))
+
+    @property
+    def dictionary_sizes(self) -> tuple[int, int]:
+        if blueprint := self.blueprint:
+            return len(blueprint.library_ids), len(blueprint.library_ids)
+        source = "library_ids" if "backbone_config" in self.network else "embed_tokens.weight"
+        return len(self.weights[f"encoder.{source}"]), len(
+            self.weights["decoder.embed_tokens.weight"]
+        )
+
+    def build(self, source: Dictionary, target: Dictionary) -> TeacherStudentModel:
+        task = SimpleNamespace(source_dictionary=source, target_dictionary=target)
+        try:
+            model = TeacherStudentModel.build_model(Namespace(**self.network), task)
+        except UserError:
+            raise
+        except Exception as error:  # a setting of the wrong kind can raise any
+            raise_if_exhausted(error, self.path)
+            origin = self.path / "config.json" if self.path.is_dir() else self.path
+            raise UserError(f"{origin} has settings of no network ({error}). Restore it.") from None
+        if mismatch := self.weight_mismatch(model):
+            raise UserError(f"{self.path} does not fit its own settings: {mismatch}. Restore it.")
+        model.load_state_dict(dict(self.weights))
+        return model
+
+    def dictionary_mismatch(self, index: int, vocabulary: Vocabulary, name: object) -> str | None:
+        """How `vocabulary` differs from that of the document (0) or the summary (1), if it does."""
+        size = self.dictionary_sizes[index]
+        if len(vocabulary.symbols) != size:
+            return (
+                f"{name} has {len(vocabulary.symbols)} entries, "
+                f"but {self.path} was trained with {size}"
+            )
+        own = self.codecs[index].vocabulary.symbols if self.codecs else vocabulary.symbols
+        for position, (theirs, ours) in enumerate(zip(vocabulary.symbols, own, strict=True)):
+            if theirs != ours:
+                return (
+                    f"{name} is not the dictionary that {self.path} was trained with: both have "
+                    f"{size} entries, but entry {position} is {theirs!r} and not {ours!r}"
+                )
+        return None
+
+    def weight_mismatch(self, model: TeacherStudentModel) -> str | None:
+        """Why `model` cannot take these weights, if it cannot."""
+        ours, theirs = dict(self.weights), model.state_dict()
+        model.upgrade_state_dict(ours)
+        for name in sorted(ours.keys() | theirs.keys()):
+            shapes = [
+                tuple(each[name].shape) if name in each else "absent" for each in (ours, theirs)
+            ]
+            if shapes[0] != shapes[1] and not name.endswith(_SINUSOID_TABLES):
+                return f"{name} is {shapes[0]} there and {shapes[1]} here"
+        for name, first in tied_weights(theirs).items():
+            if not torch.equal(ours[name], ours[first]):
+                return f"{name} is tied to {first} here, but not there"
+        return None
+
+    def with_tokenizer(self, sentencepiece_model: Path | None) -> "TrainedModel":
+        """Supply the tokenizer that a model trained on a stock data folder lacks."""
+        if sentencepiece_model is None or self.codecs is None:
+            return self
+        if self.codecs[0].vocabulary.has_tokenizer:
+            raise UserError(f"{self.path} has its own tokenizer. Leave out --sentencepiece-model.")
+        model = read_sentencepiece(sentencepiece_model)
+        source, target = (
+            replace(side, vocabulary=Vocabulary(side.vocabulary.symbols, model))
+            for side in self.codecs
+        )
+        return replace(self, codecs=(source, target))
+
+    def text_codecs(self) -> tuple[Codec, Codec]:
+        """Both codecs, which must be ready for raw text."""
+        if self.codecs is None:
+            raise UserError(
+                f"{self.path} is a stock checkpoint, and its dictionaries were not found. "
+                "Copy its data folder's dict.*.txt files into the checkpoint's folder."
+            )
+        for side in self.codecs:
+            if not side.vocabulary.has_tokenizer and side.vocabulary.has_word_starts:
+                raise UserError(
+                    f"{self.path} was trained on sentencepiece pieces, but holds no tokenizer. "
+                    "Give that to fairseq-cls export or prepare with --sentencepiece-model FILE."
+                )
+        return self.codecs
+
+
+def tied_weights(weights: Mapping[str, Tensor]) -> dict[str, str]:
+    """Each further name of a shared tensor, with its first name."""
+    first_names: dict[int, str] = {}
+    firsts = {name: first_names.setdefault(w.data_ptr(), name) for name, w in weights.items()}
+    return {name: first for name, first in firsts.items() if name != first}

@@ -1,0 +1,106 @@
+"""The model wrapper, the batches and the criterion, in this process."""
+
+from argparse import Namespace
+from types import SimpleNamespace
+
+import pytest
+import torch
+from fairseq.models import ARCH_CONFIG_REGISTRY
+from torch.nn.functional import cross_entropy
+from torch.testing import assert_close
+
+from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDConfig, SinkhornKDCriterion
+from fairseq_cls.data.dataset import SummaryDataset, load_streams
+from fairseq_cls.data.folder import DataFolder
+from fairseq_cls.losses import sinkhorn_divergence
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+
+
+@pytest.fixture
+def folder(data):
+    return DataFolder.open(data)
+
+
+@pytest.fixture
+def task(folder):
+    dictionary = folder.codec("document").dictionary
+    return SimpleNamespace(source_dictionary=dictionary, target_dictionary=dictionary)
+
+
+@pytest.fixture
+def dataset(folder):
+    limits = dict.fromkeys(folder.roles, 64)
+    return SummaryDataset(load_streams(folder, "train", limits, impl=None, combine=False), seed=1)
+
+
+@pytest.fixture
+def student(task):
+    torch.manual_seed(0)
+    model = build(task, "tiny").eval()
+    model.attach_teacher(build(task, "tiny"))
+    return model
+
+
+@pytest.fixture
+def criterion(task):
+    config = SinkhornKDConfig(
+        kd_weight=2, label_smoothing=0, sentence_avg=False, sinkhorn_solver="exact"
+    )
+    return SinkhornKDCriterion(config, task)
+
+
+def build(task, size):
+    args = Namespace()
+    ARCH_CONFIG_REGISTRY[f"teacher_student_{size}"](args)
+    return TeacherStudentModel.build_model(args, task)
+
+
+def test_sizes_from_tiny_to_base_live_side_by_side(task):
+    models = [build(task, size) for size in ("base", "tiny", "small")]
+    found = [
+        (m.cfg.decoder.embed_dim, len(m.decoder.layers), m.encoder.layer_norm.weight.numel())
+        for m in models
+    ]
+    assert found == [(512, 6, 512), (128, 2, 128), (256, 3, 256)]
+
+
+def test_the_teacher_is_frozen_and_outside_the_student(student, task, dataset, criterion):
+    assert student.state_dict().keys() == build(task, "tiny").state_dict().keys()
+    assert not set(student.parameters()) & set(student.teacher.parameters())
+    student.train()
+    assert not any(module.training for module in student.teacher.modules())
+    criterion(student, dataset.collater([dataset[0]]))[0].backward()
+    assert all(parameter.grad is None for parameter in student.teacher.parameters())
+    assert next(student.double().teacher.parameters()).dtype == torch.float64
+
+
+def test_the_loss_of_a_batch_is_the_formula_summed_over_single_rows(student, dataset, criterion):
+    rows, expected = [dataset[index] for index in (3, 40, 7, 22)], 0
+    for row in rows:
+        states = {}
+        for role, model in {"summary": student, "teacher_summary": student.teacher}.items():
+            encoded = model.encoder(row["document"][None])
+            states[role] = model.decoder.extract_features(row[role].roll(1)[None], encoded)[0]
+        masks = (torch.ones(each.shape[:2]).bool() for each in states.values())
+        divergence = sinkhorn_divergence(*states.values(), *masks, solver="exact").value[0]
+        logits = student.output_layer(states["summary"])[0]
+        expected += len(row["summary"]) * (
+            cross_entropy(logits, row["summary"]) + 2 * divergence / 128
+        )
+    loss, sample_size, _ = criterion(student, dataset.collater(rows))
+    assert_close(loss, expected)
+    assert sample_size == sum(len(row["summary"]) for row in rows)
+
+
+def test_a_row_without_the_teachers_summary_gets_cross_entropy_only(student, dataset, criterion):
+    taught, untaught = dataset[0], {**dataset[1], "teacher_summary": torch.tensor([2])}
+    both, alone = (
+        criterion(student, dataset.collater(rows))[2] for rows in ([taught, untaught], [taught])
+    )
+    assert_close(both["sinkhorn"], alone["sinkhorn"])
+    assert both["cross_entropy"] > alone["cross_entropy"]
+
+
+def test_batches_do_not_depend_on_the_global_random_state(dataset):
+    assert (dataset.ordered_indices() == dataset.ordered_indices()).all()
+    assert sorted(dataset.ordered_indices()) == list(range(75))
