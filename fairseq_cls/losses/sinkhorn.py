@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from fairseq_cls.losses import shortcuts
 from fairseq_cls.losses.transport import (
     Points,
     Transport,
     annealed_together,
     annealed_transport,
+    are_far_apart,
     exact_transport,
+    staying_in_place,
 )
 
 
@@ -53,15 +54,13 @@ def sinkhorn_divergence(
     both_real = student_mask.any(dim=1) & teacher_mask.any(dim=1)
     dtype = torch.promote_types(student.dtype, torch.float32)
 
-    x = Points.at(student.to(dtype), _uniform_weights(student_mask, dtype))
-    y = Points.at(teacher.detach().to(dtype), _uniform_weights(teacher_mask, dtype))
+    a, b = _uniform_weights(student_mask, dtype), _uniform_weights(teacher_mask, dtype)
+    student = student.to(dtype).where(student_mask[..., None], 0)
+    teacher = teacher.detach().to(dtype).where(teacher_mask[..., None], 0)
     with torch.autocast(student.device.type, enabled=False):
-        if not shortcuts.need_no_cleaning(x, y):
-            real = y.places.where(teacher_mask[..., None], 0)
-            # Distances ignore a common shift, and lose fewer digits near the origin.
-            centre = y.weights[:, None] @ real
-            x = Points.at(x.places.where(student_mask[..., None], 0) - centre, x.weights)
-            y = Points.at(real - centre, y.weights)
+        # Distances ignore a common shift, and lose fewer digits near the origin.
+        centre = b[:, None] @ teacher
+        x, y = Points(student.sub_(centre), a), Points(teacher.sub_(centre), b)
         divergence: Callable[..., tuple[Tensor, Tensor]] = _Divergence.apply
         value, error = divergence(x.places, x, y, epsilon, iterations, solver)
     return SinkhornResult(value * both_real, error * both_real)
@@ -75,16 +74,16 @@ class _Divergence(torch.autograd.Function):
         ctx: Any, places: Tensor, x: Points, y: Points, epsilon: float, iterations: int, solver: str
     ) -> tuple[Tensor, Tensor]:
         """`places` are those of `x`, which autograd would not find in there."""
-        if solver == "exact":  # both self terms are 0
-            (value, plan), own_plan = exact_transport(x.costs_to(y), x.weights, y.weights), None
-            error = torch.zeros_like(value)
+        if solver == "exact":
+            across = exact_transport(x.costs_to(y), x.weights, y.weights)
+            own, other = staying_in_place(x, epsilon=0), staying_in_place(y, epsilon=0)
+            error = torch.zeros_like(across.value)
         else:
-            (across, plan), (own, own_plan), other = _transports(x, y, epsilon, iterations)
-            value = across - (own + other) / 2
-            error = (plan.sum(dim=1) - y.weights).abs().sum(dim=1) / 2
-        ctx.save_for_backward(places, y.places, x.weights, plan, own_plan)
+            across, own, other = _transports(x, y, epsilon, iterations)
+            error = (across.plan.sum(dim=1) - y.weights).abs().sum(dim=1) / 2
+        ctx.save_for_backward(places, y.places, across.plan, own.plan)
         ctx.mark_non_differentiable(error)
-        return value, error
+        return across.value - (own.value + other.value) / 2, error
 
     @staticmethod
     @once_differentiable
@@ -93,40 +92,20 @@ class _Divergence(torch.autograd.Function):
 
         OT(a, a) is symmetric, so half its gradient is the whole gradient through one side.
         """
-        x, y, a, plan, own_plan = ctx.saved_tensors
+        x, y, plan, own_plan = ctx.saved_tensors
         factors = 2 * outer[:, None, None]
         with torch.autocast(x.device.type, enabled=False):
-            gradient = shortcuts.sparse_product(plan, y, -factors)
-            if gradient is None:
-                gradient = (plan * -factors) @ y
-            if own_plan is None:
-                gradient.addcmul_(x, factors * a[:, :, None])
-            else:
-                gradient.baddbmm_(own_plan * factors, x)
+            gradient = ((own_plan * factors) @ x).baddbmm_(plan * factors, y, alpha=-1)
         return gradient, *[None] * 5
 
 
-def _transports(
-    x: Points, y: Points, epsilon: float, iterations: int
-) -> tuple[Transport, tuple[Tensor, Tensor | None], Tensor]:
-    """From x to y, from x to x, and the value from y to y."""
-    if not shortcuts.can_look(x.places):
-        across, own, other = annealed_together([(x, y), (x, x), (y, y)], epsilon, iterations)
-        return across, own, other.value
-
-    def solve(start: Points, end: Points) -> Transport:
-        if (costs := shortcuts.small_costs(start, end)) is None:
-            costs = start.costs_to(end)
-        problem = costs, start.weights, end.weights, epsilon, iterations
-        return shortcuts.scaled_transport(*problem) or annealed_transport(*problem)
-
-    def onto_themselves(points: Points) -> tuple[Tensor, Tensor | None]:
-        """With no plan if each stays where it is."""
-        if shortcuts.are_far_apart(points, epsilon):
-            return -epsilon * points.weights.xlogy(points.weights).sum(dim=1), None
-        return solve(points, points)
-
-    return solve(x, y), onto_themselves(x), onto_themselves(y)[0]
+def _transports(x: Points, y: Points, epsilon: float, iterations: int) -> list[Transport]:
+    """From x to y, from x to x, and from y to y."""
+    # Skipping the last two saves 2% to 4% of an update on a CPU. A GPU would wait for the check.
+    if x.places.is_cpu and are_far_apart(x, epsilon) and are_far_apart(y, epsilon):
+        across = annealed_transport(x.costs_to(y), x.weights, y.weights, epsilon, iterations)
+        return [across, staying_in_place(x, epsilon), staying_in_place(y, epsilon)]
+    return annealed_together([(x, y), (x, x), (y, y)], epsilon, iterations)
 
 
 def _uniform_weights(mask: Tensor, dtype: torch.dtype) -> Tensor:

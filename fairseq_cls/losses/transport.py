@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 from torch.nn.functional import pad
 
 # Annealing falls at least this far, relative to the spread of the costs, so that a large
 # epsilon is reached early and the remaining iterations converge on it.
 _LEAST_DESCENT = 1e-4
 _LOG_OF_NOTHING = -1e16  # finite, so that a row of padding can be normalised like any other
+_NEGLIGIBLE = 30  # epsilons of distance, over which e ** -30 of the mass moves
+_SAMPLED_DIMENSIONS = 16
 
 
 class Transport(NamedTuple):
@@ -25,15 +28,11 @@ class Points(NamedTuple):
     """(B, S, D)"""
     weights: Tensor
     """(B, S), 0 on padding."""
-    squared_lengths: Tensor
-
-    @classmethod
-    def at(cls, places: Tensor, weights: Tensor) -> "Points":
-        return cls(places, weights, torch.linalg.vector_norm(places.detach(), dim=2).square_())
 
     def costs_to(self, others: "Points") -> Tensor:
         """(B, S, T) squared distances."""
-        lengths = self.squared_lengths[:, :, None] + others.squared_lengths[:, None]
+        ours, theirs = (vector_norm(each.places, dim=2).square_() for each in (self, others))
+        lengths: Tensor = ours[:, :, None] + theirs[:, None]
         return lengths.baddbmm_(self.places, others.places.mT, alpha=-2)
 
 
@@ -45,9 +44,11 @@ def annealed_transport(
     That is log(a b) + (f + g - costs) / epsilon, so each update is one normalisation. It never
     looks at a value, so a GPU never waits for the host.
     """
-    lowest, highest = cost_range(costs, padding_costs(a, b))
-    schedule = epsilon_schedule(highest - lowest, epsilon, iterations)
     a, b = a[:, :, None], b[:, None]
+    is_padding = a * b == 0
+    lowest = costs.masked_fill(is_padding, torch.inf).amin(dim=(1, 2), keepdim=True)
+    highest = costs.masked_fill(is_padding, -torch.inf).amax(dim=(1, 2), keepdim=True)
+    schedule = _epsilon_schedule(highest - lowest, epsilon, iterations)
     log_a, log_b = (weights.log().clamp_(min=_LOG_OF_NOTHING) for weights in (a, b))
     independent = log_a + log_b
     log_plan = independent.addcdiv(lowest - costs, schedule[0])
@@ -82,24 +83,26 @@ def _padded(batch: Tensor, size: int) -> Tensor:
     return pad(batch, margins) if any(margins) else batch
 
 
-def padding_costs(a: Tensor, b: Tensor) -> Tensor:
-    """(B, S, T) 0 between real points, and otherwise infinite."""
-    rows, columns = (torch.zeros_like(w).masked_fill_(w == 0, torch.inf) for w in (a, b))
-    return rows[:, :, None] + columns[:, None]
-
-
-def cost_range(costs: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
-    """(B, 1, 1) each."""
-    lowest = (costs + padding).amin(dim=(1, 2), keepdim=True)
-    return lowest, (costs - padding).amax(dim=(1, 2), keepdim=True)
-
-
-def epsilon_schedule(spread: Tensor, epsilon: float, iterations: int) -> Tensor:
+def _epsilon_schedule(spread: Tensor, epsilon: float, iterations: int) -> Tensor:
     """(1 + iterations, B, 1, 1), falling from each pair's own spread of costs to `epsilon`."""
     spread = spread.clamp(min=epsilon)
     descent = (epsilon / spread).clamp(max=_LEAST_DESCENT)
     steps = torch.arange(iterations + 1, dtype=spread.dtype, device=spread.device)
     return (spread * descent ** (steps / iterations).view(-1, 1, 1, 1)).clamp(min=epsilon)
+
+
+def are_far_apart(points: Points, epsilon: float) -> bool:
+    """Whether transport onto themselves moves nothing. A few dimensions bound the distances."""
+    part = Points(points.places[:, :, :_SAMPLED_DIMENSIONS].contiguous(), points.weights)
+    are_two = (points.weights[:, :, None] * points.weights[:, None]).triu_(diagonal=1) > 0
+    are_near = are_two & (part.costs_to(part) <= _NEGLIGIBLE * epsilon)
+    return points.places.numel() > 0 and not are_near.any()
+
+
+def staying_in_place(points: Points, epsilon: float) -> Transport:
+    """The plan that moves nothing, which costs only its entropy."""
+    weights = points.weights
+    return Transport(-epsilon * weights.xlogy(weights).sum(dim=1), weights.diag_embed())
 
 
 def exact_transport(costs: Tensor, a: Tensor, b: Tensor) -> Transport:

@@ -1,5 +1,4 @@
 import math
-from functools import partial
 from unittest import mock
 
 import ot
@@ -9,7 +8,7 @@ from geomloss import SamplesLoss
 from torch.nn.functional import cosine_similarity, layer_norm
 from torch.testing import assert_close
 
-from fairseq_cls.losses import shortcuts, sinkhorn_divergence
+from fairseq_cls.losses import sinkhorn, sinkhorn_divergence
 from support import GPU
 
 both_solvers = pytest.mark.parametrize("solver", ["annealed", "exact"])
@@ -195,7 +194,6 @@ def whole_result(x, y, *masks, **options):
     return *result, torch.autograd.grad(weighted, x)[0]
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize(
     ("scale", "shift", "options"),
     [
@@ -209,13 +207,17 @@ def whole_result(x, y, *masks, **options):
         (1, 0, {"solver": "exact"}),
     ],
 )
-def test_the_shortcuts_give_the_plain_paths_result(monkeypatch, dtype, scale, shift, options):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("has_twins", [False, True])
+def test_skipping_the_self_transports_changes_no_result(
+    monkeypatch, has_twins, dtype, scale, shift, options
+):
     x, y = (scale * torch.randn(6, length, 48, dtype=dtype) + shift for length in (23, 40))
-    y[0, 1] = y[0, 0]
+    if has_twins:
+        y[0, 1] = y[0, 0]
     masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (23, 40)]
-    monkeypatch.setattr(shortcuts, "get_cpu_capability", lambda: "AVX512")
     quick = whole_result(x, y, *masks, **options)
-    monkeypatch.setattr(shortcuts, "can_look", lambda _: False)
+    monkeypatch.setattr(sinkhorn, "are_far_apart", lambda *_: False)
     plain = whole_result(x.double(), y.double(), *masks, **options)
     tolerance = 1e-7 if dtype == torch.float64 else 2e-2
     if scale == 100 and dtype == torch.float32:  # epsilon is then below the costs' last digit
@@ -226,19 +228,11 @@ def test_the_shortcuts_give_the_plain_paths_result(monkeypatch, dtype, scale, sh
         assert (gradient - plain[2]).norm() <= tolerance * plain[2].norm()
 
 
-def test_the_defaults_take_every_shortcut(monkeypatch):
-    monkeypatch.setattr(shortcuts, "get_cpu_capability", lambda: "AVX512")
-    taken = {}
-
-    def noted(shortcut, *arguments):
-        taken[shortcut] = shortcut(*arguments)
-        return taken[shortcut]
-
-    solving = ("small_costs", "scaled_transport", "sparse_product")
-    for name in ("need_no_cleaning", "are_far_apart", *solving):
-        monkeypatch.setattr(shortcuts, name, partial(noted, getattr(shortcuts, name)))
-    with_gradient(divergence, torch.randn(19, 768), torch.randn(30, 768))
-    assert [result is not None and result is not False for result in taken.values()] == [True] * 5
+def test_padded_states_that_lie_far_apart_need_one_transport():
+    x, y, mask = torch.randn(1, 9, 768), torch.randn(1, 9, 768), torch.arange(9)[None] < 6
+    with mock.patch.object(sinkhorn, "annealed_together") as all_three:
+        sinkhorn_divergence(x, y, mask, mask)
+    all_three.assert_not_called()
 
 
 def test_off_the_cpu_no_value_is_ever_read():
