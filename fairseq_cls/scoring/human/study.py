@@ -22,7 +22,7 @@ BEST_WORST, QUESTIONS = "best-worst", "questions"
 
 _INSTRUCTIONS = {
     BEST_WORST: "Read each document and its summaries. Give the letter of the best summary and of "
-    "the worst, evaluation how informative, faithful, coherent and fluent they are.",
+    "the worst, judging how informative, faithful, coherent and fluent they are.",
     QUESTIONS: "Answer each question in a few words, from the summary alone. "
     "Write ? if the summary does not say. Leave the last column empty.",
 }
