@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from fairseq_cls.errors import UserError
@@ -63,10 +64,8 @@ def score(
         lang, protocol, tokenizer, vocabulary, stem=stem, split=split, best_reference=best_reference
     )
     check_summaries(scorer, summaries, "summaries")
-    for place in range(max(map(len, wanted))):
-        check_references(
-            scorer, ["".join(each[place : place + 1]) for each in wanted], "references"
-        )
+    for texts in zip_longest(*wanted, fillvalue=""):
+        check_references(scorer, texts, "references")
     return score_corpus(scorer, summaries, wanted, bleu=bleu, chrf=chrf)
 
 
@@ -112,9 +111,6 @@ def sacrebleu_score(
     language = Language.of(lang)
     tokenize = "zh" if language.base == "zh" else "13a" if language.uses_spaces else "char"
     metric = BLEU(tokenize=tokenize) if name == "bleu" else CHRF()
-    most = max(map(len, references))
-    streams: Any = list(
-        zip(*([*each, *[None] * (most - len(each))] for each in references), strict=True)
-    )
+    streams: Any = list(zip_longest(*references))  # None stands for a missing reference
     value = metric.corpus_score(summaries, streams).score / 100
     return {"score": value, "signature": str(metric.get_signature())}

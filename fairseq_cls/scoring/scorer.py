@@ -52,7 +52,7 @@ class Scorer:
             if value is not None and value not in known:
                 raise UserError(f"{value!r} is unknown. Choose from {', '.join(known)}.")
         scorer = cls(lang, protocol=protocol, **switches)
-        if protocol == "nguyen-luu" and Language.of(lang).base != "en":
+        if protocol == "nguyen-luu" and not scorer.is_english:
             scorer = replace(scorer, tokenizer="wordpiece", vocabulary=_MULTILINGUAL_BERT)
         elif protocol:
             scorer = replace(scorer, tokenizer="perl", max_bytes=75 if protocol == "duc2004" else 0)

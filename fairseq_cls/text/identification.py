@@ -1,5 +1,6 @@
 """Telling that a column is in another language or script than the one that it should be in."""
 
+import heapq
 import random
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -41,11 +42,9 @@ class Stray(NamedTuple):
 
 def sample(texts: Iterable[Numbered]) -> list[Numbered]:
     """Of those with words, evenly from the whole of a stream."""
-    generator, kept = random.Random(0), list[Numbered]()
-    for seen, (number, text) in enumerate(each for each in texts if has_words(each[1])):
-        if (place := seen if seen < _TEXTS else generator.randrange(seen + 1)) < _TEXTS:
-            kept[place : place + 1] = [(number, text[:_CHARACTERS])]
-    return sorted(kept)
+    generator = random.Random(0)
+    worded = ((number, text[:_CHARACTERS]) for number, text in texts if has_words(text))
+    return sorted(heapq.nsmallest(_TEXTS, worded, key=lambda _: generator.random()))
 
 
 def other_language(texts: list[Numbered], lang: str, seen: str = "") -> Stray | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def locate_pieces(text: str, pieces: Sequence[str]) -> list[Span]:
     for _, first, last, start, end in SequenceMatcher(None, spelled, text, False).get_opcodes():
         positions += (start + i * (end - start) // (last - first) for i in range(last - first))
     positions.append(len(text))
-    bounds = np.cumsum([0, *map(len, pieces)]).tolist()
+    bounds = accumulate(map(len, pieces), initial=0)
     return [(positions[start], positions[end]) for start, end in pairwise(bounds)]
 
 

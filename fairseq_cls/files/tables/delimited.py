@@ -82,8 +82,7 @@ class Delimited(Grid):
                 "cells. Choose one with --delimiter."
             )
         if not header:
-            for _ in self._parse():  # a fault in the first row is the likelier cause
-                break
+            next(self._parse(), None)  # a fault in the first row is the likelier cause
         super().__init__(path, header, options.header_row)
 
     def copy_with_column(self, header: str, texts: Iterator[str], out: IO[bytes]) -> None:

@@ -21,7 +21,6 @@ from fairseq_cls.files.tables.workbook_copy import copy_workbook
 
 SUFFIXES = (".xlsx", ".xlsm")
 _ESCAPE = re.compile("_x(00[01][0-9A-Fa-f]|005F|FFF[EF])_")
-_LAST_ROW = 2**20
 
 
 class Workbook(Grid):
@@ -115,10 +114,12 @@ class Workbook(Grid):
 
 
 def _rows(sheet: Any) -> Iterator[GridRow]:
+    from openpyxl.xml.constants import MAX_ROW
+
     sheet.reset_dimensions()  # some programs state too small a size, which would hide rows
     for number, row in enumerate(sheet.iter_rows(), 1):
-        if number > _LAST_ROW:
-            raise ValueError(f"it has over {_LAST_ROW:,} rows")
+        if number > MAX_ROW:
+            raise ValueError(f"it has over {MAX_ROW:,} rows")
         yield number, list(map(_shown, row))
 
 
