@@ -30,9 +30,9 @@ from fairseq_cls import Summarizer
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.files.tables.columns import ColumnReader
 from fairseq_cls.files.tables.options import Reading
-from fairseq_cls.inference.decoders.fairseq import Decoding
 from fairseq_cls.inference.translation.documents import translate_documents
 from fairseq_cls.inference.translation.opening import open_translator
+from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.report.tables import render_table
 from fairseq_cls.scoring import score
 from fairseq_cls.stages.preparation import write_streams

@@ -159,9 +159,9 @@ def weights(path):
 def checkpoint(path):
     from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 
-    from fairseq_cls.compat import allow_checkpoint_arguments
+    from fairseq_cls.patches.saving import allow_stored_arguments
 
-    allow_checkpoint_arguments()
+    allow_stored_arguments()
     return load_checkpoint_to_cpu(str(path))
 
 

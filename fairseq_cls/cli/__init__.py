@@ -6,25 +6,8 @@ Commands import torch and fairseq only as they run, so that --help and scoring a
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from importlib import import_module
 
-from fairseq_cls.cli import (
-    backtranslate,
-    compare,
-    convert,
-    demo,
-    distance,
-    export,
-    prepare,
-    preview,
-    ratings,
-    relay,
-    report,
-    run,
-    score,
-    sheets,
-    summarize,
-    user_dir,
-)
 from fairseq_cls.cli.reporting import execute_reporting_errors
 from fairseq_cls.version import __version__
 
@@ -35,24 +18,26 @@ _EXAMPLES = """examples:
 
 Each command's --help has more.
 """
-_COMMANDS = (
-    preview,
-    run,
-    summarize,
-    report,
-    prepare,
-    backtranslate,
-    export,
-    score,
-    compare,
-    sheets,
-    ratings,
-    relay,
-    distance,
-    convert,
-    demo,
-    user_dir,
+_MODULES = (
+    "preview",
+    "run",
+    "summarize",
+    "report",
+    "prepare",
+    "backtranslate",
+    "export",
+    "score",
+    "compare",
+    "sheets",
+    "ratings",
+    "relay",
+    "distance",
+    "convert",
+    "demo",
+    "user_dir",
 )
+"""One for each command, in the order of --help, with `add_arguments` and `execute`."""
+_COMMANDS = [import_module(f"fairseq_cls.cli.{name}") for name in _MODULES]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

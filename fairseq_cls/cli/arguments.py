@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import json
 import math
 import re
 from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
@@ -7,9 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.cli.reading_arguments import add_reading_arguments
+from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
+from fairseq_cls.corpus.inputs import Inputs
+from fairseq_cls.defaults import ENGINES, SCRATCH
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
+from fairseq_cls.report.tables import STYLES
 
 
 class OneFile(Action):
@@ -31,6 +35,12 @@ def whole_number(lowest: int, highest: float = math.inf) -> Callable[[str], int]
     return number
 
 
+# Keyword arguments of `add_argument`, for the commonest kinds of flag.
+ONE_FILE: dict[str, Any] = {"type": Path, "action": OneFile, "metavar": "FILE"}
+COUNT: dict[str, Any] = {"type": whole_number(1), "metavar": "N"}
+REPEATED: dict[str, Any] = {"action": "append", "default": []}
+
+
 def language(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", text):
         raise ArgumentTypeError(f"{text!r} is not a language code such as en or zh")
@@ -42,21 +52,31 @@ def add_seed(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--seed", type=seed, default=1, metavar="N", help=f"{text} (default: 1)")
 
 
+def add_format(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", choices=[*STYLES, "json"], default="text")
+
+
+def print_result(result: Any, style: str, describe: Callable[[Any, str], str]) -> None:
+    """In the `style` of --format."""
+    if style == "json":
+        print(json.dumps(result, indent=2, ensure_ascii=False))
+    else:
+        print(describe(result, style))
+
+
 def add_engine(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--engine",
-        choices=("fairseq", "ctranslate2", "int8"),
+        choices=ENGINES,
         help="what decodes; int8 is CTranslate2 with rounded weights (default: on a CPU, "
         "ctranslate2 if that is installed)",
     )
 
 
 def add_corpus_arguments(parser: ArgumentParser, columns: str, *, for_run: bool = False) -> None:
-    """run has test sets of its own, and recipes that train nothing."""
-    add = parser.add_argument_group(
-        "corpus",
-        f"A FILE is a table. Its columns are {columns}.",
-    ).add_argument
+    """`run` has a --test of its own, and recipes that need no --train."""
+    about = f"A FILE is a table. Its columns are {columns}."
+    add = parser.add_argument_group("corpus", about).add_argument
     add("--source-lang", type=language, required=True, metavar="SRC", help="of the documents")
     add("--target-lang", type=language, required=True, metavar="TGT", help="of the summaries")
     add(
@@ -67,20 +87,13 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, for_run: bool 
         metavar="FILE",
         help="may be repeated",
     )
-    add(
-        "--valid",
-        type=Path,
-        action=OneFile,
-        metavar="FILE",
-        help="default: 5%% of --train, at most 1,000 rows",
-    )
+    add("--valid", **ONE_FILE, help="default: 5%% of --train, at most 1,000 rows")
     if not for_run:
-        add("--test", type=Path, action=OneFile, metavar="FILE")
+        add("--test", **ONE_FILE)
     add(
         "--column",
+        **REPEATED,
         type=_renaming,
-        action="append",
-        default=[],
         metavar="COLUMN=HEADER",
         help="read a column from another header, as in doc_zh=body; may be repeated",
     )
@@ -90,15 +103,15 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, for_run: bool 
 def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
     add = parser.add_argument_group("size").add_argument
     if triples:
-        add("--triples", type=whole_number(1), metavar="N", help="cross-lingual rows to train on")
+        add("--triples", **COUNT, help="cross-lingual rows to train on")
     add("--preset", choices=PRESETS, default="tiny", help="default: tiny")
     add(
         "--backbone",
         metavar="NAME",
-        help="a pretrained encoder, or a whole T5, BART, M2M or their kin, by Hugging Face name "
-        "or folder (default: the preset's, if any)",
+        help="a pretrained encoder, or an encoder-decoder such as T5, BART or M2M, by Hugging Face "
+        "name or folder (default: the preset's, if any)",
     )
-    add("--vocab-size", type=whole_number(1), metavar="N", help="default: the preset's")
+    add("--vocab-size", **COUNT, help="default: the preset's")
     for side, text in (("source", "documents"), ("target", "summaries")):
         add(
             f"--max-{side}-length",
@@ -108,28 +121,25 @@ def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
         )
 
 
-def corpus_files(args: Namespace) -> dict[str, list[Path]]:
-    others = {split: [path] for split in ("valid", "test") if (path := getattr(args, split, None))}
-    return {"train": args.train or [], **others}
-
-
-def chosen_backbone(args: Namespace, given: object) -> str | None:
-    """`given` is what already fixes the vocabulary, if anything does."""
-    if given and args.backbone:
-        raise UserError(f"The vocabulary is that of {given}. Leave out --backbone.")
-    return None if given else args.backbone or PRESETS[args.preset].backbone
+def inputs_from(args: Namespace) -> Inputs:
+    given = vars(args)
+    others = {split: [path] for split in ("valid", "test") if (path := given.get(split))}
+    files, languages = {"train": args.train or [], **others}, (args.source_lang, args.target_lang)
+    translation = given.get("parallel"), given.get("translations")
+    return Inputs(*languages, files, dict(args.column), reading_from(args), *translation)
 
 
 def common_settings(args: Namespace) -> dict[str, Any]:
-    """The fields of `Settings` that have no default."""
-    names = ("max_source_length", "max_target_length", "vocab_size", "seed", "max_update")
-    start = getattr(args, "start_from", None)
+    """The fields of `Settings` that every command has."""
+    given, preset = vars(args), PRESETS[args.preset]
+    start = given.get("start_from") != SCRATCH and given.get("start_from")
+    if (fixed := args.teacher or start or given.get("sentencepiece_model")) and args.backbone:
+        raise UserError(f"The vocabulary is that of {fixed}. Leave out --backbone.")
+    names = ("max_source_length", "max_target_length", "vocab_size", "seed", "teacher")
     return {
-        "preset": PRESETS[args.preset],
-        "teacher": args.teacher,
-        "engine": args.engine,
-        "backbone": chosen_backbone(args, args.teacher or (start != "scratch" and start)),
-        **{name: getattr(args, name) for name in names},
+        "preset": preset,
+        "backbone": None if fixed else args.backbone or preset.backbone,
+        **{name: given.get(name) for name in (*names, "max_update", "engine")},
     }
 
 

@@ -5,7 +5,7 @@ import os
 import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from fairseq_cls.cli.arguments import whole_number
+from fairseq_cls.cli.arguments import COUNT, REPEATED, whole_number
 from fairseq_cls.errors import UserError
 from fairseq_cls.runs.slurm import Submission, seconds_of
 
@@ -15,28 +15,22 @@ _NEED_SLURM = ("partition", "account", "time", "sbatch", "preamble")
 
 
 def add_cluster_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "hardware", "By default: one process, on a GPU if there is one."
-    )
+    about = "By default: one process, on a GPU if there is one."
+    group = parser.add_argument_group("hardware", about)
     add = group.add_mutually_exclusive_group().add_argument
     add("--fp16", dest="precision", action="store_const", const="fp16", help="half precision")
     add("--amp", dest="precision", action="store_const", const="amp", help="mixed precision")
     add("--bf16", dest="precision", action="store_const", const="bf16", help="for T5 and mT5")
     add = group.add_argument
     add("--gpus", type=whole_number(0), metavar="N", help="on each node; each gets a process")
-    add("--nodes", type=whole_number(1), default=1, metavar="N", help="of a SLURM job")
-    add("--processes", type=whole_number(1), metavar="N", help="in all (default: GPUs times nodes)")
+    add("--nodes", **COUNT, default=1, help="of a SLURM job")
+    add("--processes", **COUNT, help="in all (default: GPUs times nodes)")
 
     add = parser.add_argument_group("SLURM").add_argument
     add("--slurm", action="store_true", help="submit the run; a sweep becomes a job array")
     add("--partition", metavar="NAME")
     add("--account", metavar="NAME")
-    add(
-        "--time",
-        type=_time_limit,
-        metavar="LIMIT",
-        help="shortly before it, a job saves and requeues",
-    )
+    add("--time", type=_time_limit, metavar="LIMIT", help="just before it, a job requeues itself")
     add(
         "--sbatch",
         type=shlex.split,
@@ -45,20 +39,9 @@ def add_cluster_arguments(parser: ArgumentParser) -> None:
         metavar="FLAG",
         help="any other flag of sbatch, as in --sbatch=--mem=64G",
     )
-    add(
-        "--preamble",
-        action="append",
-        default=[],
-        metavar="LINE",
-        help="a line of bash to start each job with, as in 'module load cuda'",
-    )
+    add("--preamble", **REPEATED, metavar="LINE", help="starts each job, as in 'module load cuda'")
     add("--download", action="store_true", help="only download the models that a job will need")
-    add(
-        "--only",
-        type=_part,
-        metavar="PART",
-        help="within a job: all, a sweep's 'shared' steps, or its combination N",
-    )
+    add("--only", type=_part, metavar="PART", help="in a job: all, shared, or a combination N")
 
 
 def processes_from(args: Namespace) -> int:

@@ -6,22 +6,20 @@ example:
       --documents test.jsonl --document-column doc_zh
 """
 
-import json
 from argparse import ArgumentParser, Namespace
 
 from fairseq_cls.cli import scoring_arguments as shared
-from fairseq_cls.cli.arguments import add_seed
+from fairseq_cls.cli.arguments import add_format, add_seed, print_result
 from fairseq_cls.errors import UserError
-from fairseq_cls.report.comparison_tables import describe_comparison
-from fairseq_cls.report.tables import STYLES
+from fairseq_cls.report.evaluations import describe_comparison
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_systems(parser)
     parser.add_argument("--baseline", metavar="NAME", help="default: the first system")
     shared.add_documents(parser, "the source documents, for scores by their length")
-    shared.add_scoring_arguments(parser)
-    parser.add_argument("--format", choices=[*STYLES, "json"], default="text")
+    shared.add_scoring_arguments(parser, column_metavar="[SYSTEM=]NAME")
+    add_format(parser)
     add_seed(parser, "of the intervals and the test")
 
 
@@ -29,20 +27,29 @@ def execute(args: Namespace) -> None:
     from fairseq_cls.scoring.comparison import compare
 
     scorer = shared.scorer_from(args)
-    for_all = [None, *(name for name in args.summary_column if "=" not in name)][-1]
-    files = shared.read_systems(args, for_all, args.lang)
+    files = _read_systems(args)
     baseline = args.baseline or next(iter(files))
     if baseline not in files:
         raise UserError(f"--baseline {baseline} is not a system. Choose from {', '.join(files)}.")
-    references, columns = shared.read_examples(
-        args, scorer, list(files.values()), shared.read_documents(args)
-    )
-    documents = columns.pop() if args.documents else None
+    sources = shared.read_documents(args)
+    references, columns = shared.read_examples(args, scorer, list(files.values()), sources)
+    documents = columns.pop() if sources else None
     systems = dict(zip(files, columns, strict=True))
     result = compare(
         scorer, systems, references, baseline=baseline, documents=documents, seed=args.seed
     )
-    if args.format == "json":
-        print(json.dumps(result, indent=2, ensure_ascii=False))
-    else:
-        print(describe_comparison(result, args.format))
+    print_result(result, args.format, describe_comparison)
+
+
+def _read_systems(args: Namespace) -> dict[str, shared.File]:
+    paths = shared.named_systems(args)
+    for_all = [None, *(each for each in args.summary_column if "=" not in each)][-1]
+    own = dict(each.split("=", 1) for each in args.summary_column if "=" in each)
+    if unknown := own.keys() - paths.keys():
+        raise UserError(
+            f"--summary-column {min(unknown)}= is no system. Choose from {', '.join(paths)}."
+        )
+    return {
+        name: shared.read_summaries(args, path, own.get(name) or for_all, args.lang)
+        for name, path in paths.items()
+    }

@@ -12,7 +12,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import language, whole_number
+from fairseq_cls.cli.arguments import COUNT, language
 from fairseq_cls.corpus.datasets import headlines, mclas, ncls, wikilingua
 from fairseq_cls.corpus.datasets.records import Dataset, write_dataset
 from fairseq_cls.errors import UserError
@@ -41,12 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "mclas",
         "a folder of MCLAS's shards",
         lambda args: mclas.read_shards(args.path, args.shards),
-    ).add_argument(
-        "--shards",
-        type=whole_number(1),
-        metavar="N",
-        help="training shards that stay cross-lingual",
-    )
+    ).add_argument("--shards", **COUNT, help="training shards that stay cross-lingual")
     add = dataset(
         "wikilingua", "the English pickle and another, or WikiLingua_data_splits", _wikilingua
     ).add_argument

@@ -20,9 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("checkpoint", type=Path, metavar="CHECKPOINT")
     add("--out", type=Path, required=True, metavar="MODEL", help="the model folder")
     add("--overwrite", action="store_true", help="replace an earlier model folder")
-    add = parser.add_argument_group(
-        "for a model that was trained on a stock data folder"
-    ).add_argument
+    group = parser.add_argument_group("for a model that was trained on a stock data folder")
+    add = group.add_argument
     add("--sentencepiece-model", type=Path, metavar="FILE", help="the tokenizer that cut its text")
     add("--source-lang", type=language, metavar="SRC", help="default: the stream's name")
     add("--target-lang", type=language, metavar="TGT", help="default: the stream's name")

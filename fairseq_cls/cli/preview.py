@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.cli.arguments import whole_number
+from fairseq_cls.cli.arguments import COUNT, REPEATED
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.columns import ColumnReader
@@ -31,14 +31,8 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="a table, or plain text")
-    add("--limit", type=whole_number(1), metavar="N", help="show only the first N records")
-    add(
-        "--column",
-        action="append",
-        default=[],
-        metavar="[COLUMN=]HEADER",
-        help="show only this column; may be repeated",
-    )
+    add("--limit", **COUNT, help="show only the first N records")
+    add("--column", **REPEATED, metavar="[COLUMN=]HEADER", help="show only such columns")
     add_reading_arguments(parser)
 
 
@@ -64,13 +58,8 @@ def _records(path: Path, reading: Reading, columns: Sequence[str]) -> Iterator[d
         return
     for record in table.records():
         if chosen:
-            yield dict(
-                zip(
-                    map(header_key, chosen),
-                    map(normalize, table.cells(record, headers)),
-                    strict=True,
-                )
-            )
+            cells = zip(chosen, table.cells(record, headers), strict=True)
+            yield {header_key(column): normalize(cell) for column, cell in cells}
         else:
             yield _all_cells(table, record)
     table.finish()

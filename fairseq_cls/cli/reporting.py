@@ -14,7 +14,7 @@ from fairseq_cls.stopping import STOPPED, Stopped
 
 
 def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespace) -> int:
-    """Returns the exit status."""
+    """Run a command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever a cluster's locale is
     logger, handler = logging.getLogger("fairseq_cls"), _AboveProgressBars()
@@ -45,9 +45,8 @@ def execute_reporting_errors(execute: Callable[[Namespace], None], args: Namespa
 def _message(error: Exception, args: Namespace) -> object:
     """None for a fault of ours, which deserves its traceback."""
     if is_disk_full(error):
-        return disk_full(
-            getattr(args, "out", None) or getattr(args, "output", None) or "the output"
-        )
+        given = vars(args)
+        return disk_full(given.get("out") or given.get("output") or "the output")
     if is_out_of_memory(error):
         return "Out of memory. Free some, or use a smaller model or fewer rows."
     return error if isinstance(error, UserError | OSError) else None

@@ -49,20 +49,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cls import stopping
-from fairseq_cls.cli.arguments import add_corpus_arguments, add_engine
+from fairseq_cls.cli.arguments import REPEATED, add_corpus_arguments, add_engine, inputs_from
 from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, check_hardware, submission_from
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
-from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments, inputs_from
+from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments
 from fairseq_cls.corpus.inputs import Inputs
+from fairseq_cls.defaults import SCRATCH
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
 from fairseq_cls.recipes.choice import PIPELINES, choose_recipe
 from fairseq_cls.recipes.registry import Recipe, find_recipes
 from fairseq_cls.runs.evaluation import Evaluation
 from fairseq_cls.runs.slurm import requeue_if_meant
-from fairseq_cls.runs.sweeps import Variant
 from fairseq_cls.scoring.scorer import PROTOCOLS
+from fairseq_cls.stages.settings import Variant
 
 logger = logging.getLogger(__name__)
 
@@ -73,23 +74,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     add("--dry-run", action="store_true", help="only print the steps and their fairseq commands")
     add("--no-report", action="store_true", help="leave report.html to fairseq-cls report")
-    add("--plugin", type=Path, metavar="FILE", help="a Python file with your own loss and recipe")
+    add("--plugin", type=Path, metavar="FILE", help="a Python file with your own recipes and terms")
     add_corpus_arguments(parser, "those of the recipes", for_run=True)
     add = parser.add_argument_group("scoring").add_argument
     add(
         "--test",
+        **REPEATED,
         dest="tests",
         type=_test_set,
-        action="append",
-        default=[],
         metavar="[NAME=]FILE",
         help="repeat it with other names. More references go in summary_TGT_2 and on",
     )
     add(
         "--protocol",
+        **REPEATED,
         type=_protocol,
-        action="append",
-        default=[],
         metavar="[NAME=]PROTOCOL",
         help=f"{', '.join(PROTOCOLS)}: for one test set, or for all and validation",
     )
@@ -120,7 +119,7 @@ def _execute(args: Namespace) -> None:
         choice = choose_recipe(inputs, variants[0].settings)
         args.recipes, flag = [choice.recipe], ""
         if choice.without_teacher:
-            args.start_from, flag = "scratch", " --start-from scratch"
+            args.start_from, flag = SCRATCH, f" --start-from {SCRATCH}"
             variants = variants_from(args)
         logger.info("The recipe is %s%s: %s.", choice.recipe, flag, choice.reason)
     recipes = find_recipes(args.recipes)
@@ -149,11 +148,11 @@ def _execute(args: Namespace) -> None:
     if not args.no_report:
         check_report(args.out, run.given)
     if args.dry_run:
-        print(run.describe(part))
+        print(run.steps.describe(part.steps))
     elif submission or args.download:
         run.download()
     else:
-        check_hardware(args, trains=run.trains(part))
+        check_hardware(args, trains=run.steps.has_commands_to_run(part.steps))
         run.carry_out(part)
         if part.results and not args.no_report:
             logger.info("Wrote %s", write_report(args.out))

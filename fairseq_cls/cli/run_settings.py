@@ -8,23 +8,19 @@ from argparse import ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.cli.arguments import add_seed, add_size_arguments, common_settings, whole_number
+from fairseq_cls.cli import zero_shot_arguments as zero_shot
+from fairseq_cls.cli.arguments import COUNT, add_seed, add_size_arguments, common_settings
 from fairseq_cls.cli.cluster_arguments import processes_from
-from fairseq_cls.cli.zero_shot_arguments import (
-    add_relay_arguments,
-    add_translation_beam,
-    translating_from,
-)
+from fairseq_cls.defaults import DISTANCES, GENERATION_WEIGHT, KD_WEIGHT, RELAY_K
 from fairseq_cls.errors import UserError
-from fairseq_cls.runs.sweeps import Values, Variant
-from fairseq_cls.stages.settings import Relaying, Settings
+from fairseq_cls.runs.sweeps import Values
+from fairseq_cls.stages.settings import Settings, Variant
 
-_DISTANCES = ("sinkhorn", "mean-cosine", "mean-mse", "max-cosine", "max-mse")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 
 
 def add_settings(parser: ArgumentParser) -> None:
-    """Those that can be swept."""
+    """The flags that --set and --sweep can change."""
     add_size_arguments(parser)
     add = parser.add_argument
     add("--teacher", type=Path, metavar="MODEL", help="an existing checkpoint or model folder")
@@ -46,17 +42,18 @@ def add_settings(parser: ArgumentParser) -> None:
         "'scratch', which with --backbone means its weights (default: students start from the "
         "teacher)",
     )
-    add("--kd-weight", type=weight, metavar="W", help="the weight of the Sinkhorn term")
-    add("--kd-distance", choices=_DISTANCES, help="the others pool each summary's states into one")
+    add("--kd-weight", type=weight, default=KD_WEIGHT, metavar="W", help="of the Sinkhorn term")
+    add("--kd-distance", choices=DISTANCES, help="the others pool each summary's states into one")
     add(
         "--generation-weight",
         type=share,
+        default=GENERATION_WEIGHT,
         metavar="LAMBDA",
-        help="the attention term gets 1 minus this (default: 0.3)",
+        help="the attention term gets 1 minus this (default: %(default)s)",
     )
-    add_relay_arguments(parser)
-    add_translation_beam(parser)
-    add("--max-update", type=whole_number(1), metavar="N", help="a cap on every training step")
+    zero_shot.add_relay_arguments(parser)
+    zero_shot.add_translation_beam(parser)
+    add("--max-update", **COUNT, help="a cap on every training step")
     add_seed(parser, "of training and of --triples")
 
 
@@ -112,15 +109,19 @@ def _settings(given: Namespace, changes: Values) -> Settings:
             f"{name} is not a setting of run; those are {known}. For a flag of fairseq-train, "
             f"name its step, as in all.{name} or student.{name}."
         )
-    dense = args.relay == "dense"
+    distance = None if args.kd_distance == "sinkhorn" else args.kd_distance
+    relay = {"relay": args.relay or "top", "relay-k": args.relay_k or RELAY_K}
     return Settings(
         **common_settings(args),
         triples=args.triples,
         kd_weight=args.kd_weight,
-        kd_distance=args.kd_distance,
+        generation_weight=args.generation_weight,
+        term_flags={
+            "sinkhorn": {"kd-distance": distance},
+            "attention": {**relay, "attention-layer": args.attention_layer},
+        },
         start_from=args.start_from,
-        translating=translating_from(args),
-        relaying=Relaying(dense, args.generation_weight, args.relay_k, args.attention_layer),
+        translating=zero_shot.translating_from(args),
         overrides={name: value for name, value in changes.items() if "." in name},
         plugin=args.plugin,
         summarizer=args.summarizer,

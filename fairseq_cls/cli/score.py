@@ -11,15 +11,9 @@ examples:
 import json
 import logging
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from fairseq_cls.cli.arguments import OneFile
-from fairseq_cls.cli.scoring_arguments import (
-    add_scoring_arguments,
-    read_examples,
-    read_summaries,
-    scorer_from,
-)
+from fairseq_cls.cli import scoring_arguments as shared
+from fairseq_cls.cli.arguments import ONE_FILE
 from fairseq_cls.errors import UserError
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.scoring.corpus import CorpusScore, score_corpus
@@ -30,8 +24,8 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--summaries", type=Path, action=OneFile, required=True, metavar="FILE")
-    add_scoring_arguments(parser)
+    add("--summaries", **ONE_FILE, required=True)
+    shared.add_scoring_arguments(parser)
     add("--bleu", action="store_true", help="add sacrebleu's corpus BLEU")
     add("--chrf", action="store_true", help="add sacrebleu's corpus chrF")
     add("--json", action="store_true", help="print one JSON object, with scores from 0 to 1")
@@ -41,9 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> None:
     if args.per_line and (args.bleu or args.chrf):
         raise UserError("BLEU and chrF score a whole corpus. Leave out --per-line.")
-    scorer = scorer_from(args)
-    file = read_summaries(args, args.summaries, [None, *args.summary_column][-1], args.lang)
-    references, (summaries,) = read_examples(args, scorer, [file])
+    scorer = shared.scorer_from(args)
+    file = shared.read_summaries(args, args.summaries, [None, *args.summary_column][-1], args.lang)
+    references, (summaries,) = shared.read_examples(args, scorer, [file])
     result = score_corpus(scorer, summaries, references, bleu=args.bleu, chrf=args.chrf)
     if result.empty:
         logger.warning("%d of %d summaries are empty, and score 0.", result.empty, len(summaries))

@@ -9,7 +9,7 @@ from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cls.cli.arguments import OneFile, language
+from fairseq_cls.cli.arguments import ONE_FILE, REPEATED, language
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import aligned
@@ -17,6 +17,7 @@ from fairseq_cls.files.tables.columns import ColumnReader, further_references, g
 from fairseq_cls.files.tables.source import header_key, list_headers
 from fairseq_cls.scoring.corpus import check_references, check_summaries
 from fairseq_cls.scoring.scorer import PROTOCOLS, TOKENIZERS, Scorer
+from fairseq_cls.text.columns import summary_in
 from fairseq_cls.text.normalization import normalize
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class File(NamedTuple):
     """Set if it is a table whose column nobody named."""
 
 
-def add_scoring_arguments(parser: ArgumentParser) -> None:
+def add_scoring_arguments(parser: ArgumentParser, column_metavar: str = "NAME") -> None:
     add = parser.add_argument
     add("--lang", type=language, required=True, help="of the summaries; English is stemmed")
     add(
@@ -44,9 +45,8 @@ def add_scoring_arguments(parser: ArgumentParser) -> None:
     add("--column", metavar="NAME", help="of the references in a table (default: summary_LANG)")
     add(
         "--summary-column",
-        action="append",
-        default=[],
-        metavar="[SYSTEM=]NAME",
+        **REPEATED,
+        metavar=column_metavar,
         help="of the summaries in a table (default: the one that summarize wrote)",
     )
     add = parser.add_argument_group("settings").add_argument
@@ -60,9 +60,7 @@ def add_scoring_arguments(parser: ArgumentParser) -> None:
     add("--vocabulary", metavar="NAME", help="count WordPieces: a Hugging Face name, or a file")
     add("--no-stem", dest="stem", action="store_false", help="do not stem English")
     add("--no-split", dest="split", action="store_false", help="ROUGE-L takes a line as a sentence")
-    add(
-        "--best-reference", action="store_true", help="keep the best recall; do not pool references"
-    )
+    add("--best-reference", action="store_true", help="keep the best recall, and do not pool")
     add_reading_arguments(parser)
 
 
@@ -81,7 +79,7 @@ def add_systems(
 
 
 def add_documents(parser: ArgumentParser, text: str) -> None:
-    parser.add_argument("--documents", type=Path, action=OneFile, metavar="FILE", help=text)
+    parser.add_argument("--documents", **ONE_FILE, help=text)
     parser.add_argument("--document-column", metavar="NAME", help="of --documents in a table")
 
 
@@ -97,21 +95,11 @@ def named_systems(args: Namespace) -> dict[str, Path]:
     return dict(args.systems)
 
 
-def read_systems(args: Namespace, header: str | None, lang: str | None) -> dict[str, File]:
-    """With no `header`, a table gives its generated summaries in `lang`."""
-    paths = named_systems(args)
-    own = dict(each.split("=", 1) for each in getattr(args, "summary_column", ()) if "=" in each)
-    if unknown := own.keys() - paths.keys():
-        raise UserError(
-            f"--summary-column {min(unknown)}= is no system. Choose from {', '.join(paths)}."
-        )
-    return {n: read_summaries(args, path, own.get(n) or header, lang) for n, path in paths.items()}
-
-
 def read_summaries(args: Namespace, path: Path, header: str | None, lang: str | None) -> File:
+    """With no `header`, a table gives its generated summaries in `lang`."""
     flag = "--summary-column" if lang else "--column"
     reading = reading_from(args).of_generated_text()
-    column = ColumnReader(path, reading, header, default=lang and f"summary_{lang}", flag=flag)
+    column = ColumnReader(path, reading, header, default=lang and summary_in(lang), flag=flag)
     if header or not (lang and (table := column.table)):
         return File(path, list(column))
     if not table.headers and column.can_be_reread:
@@ -138,7 +126,7 @@ def read_examples(
     args: Namespace, scorer: Scorer, summaries: Sequence[File], others: Sequence[File] = ()
 ) -> tuple[list[list[str]], list[tuple[str, ...]]]:
     """Each line's references, and the lines of each of `summaries` and `others`, all aligned."""
-    default, reading = f"summary_{args.lang}", reading_from(args)
+    default, reading = summary_in(args.lang), reading_from(args)
     files = [
         (path, ColumnReader(path, reading, args.column, default=default, references=True).columns())
         for path in args.references

@@ -16,8 +16,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cls.cli import scoring_arguments as shared
-from fairseq_cls.cli.arguments import OneFile, add_seed, whole_number
+from fairseq_cls.cli.arguments import COUNT, ONE_FILE, add_seed
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
+from fairseq_cls.defaults import BEST_WORST, QUESTIONS
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import aligned
 from fairseq_cls.files.outputs import is_vacant, new_folder
@@ -29,25 +30,14 @@ _SAMPLES = 50
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("task", choices=("best-worst", "questions"))
+    add("task", choices=(BEST_WORST, QUESTIONS))
     shared.add_systems(parser)
     add("--column", metavar="NAME", help="of a system's summaries in a table")
     add("--out", type=Path, required=True, metavar="STUDY", help="a new folder")
     shared.add_documents(parser, "best-worst: the documents to show")
-    add("--samples", type=whole_number(1), metavar="N", help=f"of those (default: {_SAMPLES})")
-    add(
-        "--questions",
-        type=Path,
-        action=OneFile,
-        metavar="FILE",
-        help="questions: a table with the columns line, question and answer",
-    )
-    add(
-        "--raters",
-        type=whole_number(1),
-        metavar="N",
-        help="default: 3 for best-worst, and 2 for each system for questions",
-    )
+    add("--samples", **COUNT, help=f"of those (default: {_SAMPLES})")
+    add("--questions", **ONE_FILE, help="for that task: a table of line, question and answer")
+    add("--raters", **COUNT, help="default: 3 for best-worst, and 2 for each system for questions")
     add_seed(parser, "of the sample and the order")
     add_reading_arguments(parser)
 
@@ -55,10 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> None:
     from fairseq_cls.scoring.human import study
 
-    prefers = args.task == study.BEST_WORST
-    needed, unused = (
-        ("documents", ["questions"]) if prefers else ("questions", ["documents", "samples"])
-    )
+    prefers = args.task == BEST_WORST
+    needed = "documents" if prefers else "questions"
+    unused = ["questions"] if prefers else ["documents", "samples"]
     if not getattr(args, needed):
         raise UserError(f"{args.task} needs --{needed} FILE.")
     if extra := [name for name in unused if getattr(args, name)]:
@@ -66,9 +55,10 @@ def execute(args: Namespace) -> None:
     if not is_vacant(args.out):
         raise UserError(f"{args.out} exists, and may hold ratings. Choose another --out.")
 
-    files = shared.read_systems(args, args.column, None)
-    lines = list(aligned([each[:2] for each in (*files.values(), *shared.read_documents(args))]))
-    systems = {name: [line[index] for line in lines] for index, name in enumerate(files)}
+    paths = shared.named_systems(args)
+    files = [shared.read_summaries(args, path, args.column, None) for path in paths.values()]
+    lines = list(aligned([each[:2] for each in (*files, *shared.read_documents(args))]))
+    systems = {name: [line[index] for line in lines] for index, name in enumerate(paths)}
     if prefers:
         documents, samples = [line[-1] for line in lines], args.samples or _SAMPLES
         sheets = study.best_worst_sheets(

@@ -16,12 +16,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import add_engine, whole_number
+from fairseq_cls.cli.arguments import COUNT, add_engine, whole_number
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.files.outputs import check_output_file
 from fairseq_cls.files.tables.aligned_files import table_files
 from fairseq_cls.files.tables.columns import ColumnReader
 from fairseq_cls.files.tables.output import Output
+from fairseq_cls.text.columns import doc_in
 from fairseq_cls.text.identification import Numbered, Stray, sample
 
 logger = logging.getLogger(__name__)
@@ -39,11 +40,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group(
         "search", "Lengths count pieces, and default to the model's own."
     ).add_argument
-    add("--beam", type=whole_number(1), metavar="N", help="the width of the beam search")
+    add("--beam", **COUNT, help="the width of the beam search")
     add("--min-length", type=whole_number(0), metavar="N", help="the shortest summary")
-    add("--max-length", type=whole_number(1), metavar="N", help="the longest summary")
+    add("--max-length", **COUNT, help="the longest summary")
     add("--max-source-length", type=whole_number(2), metavar="N", help="truncate documents to N")
-    add("--batch-size", type=whole_number(1), default=32, metavar="N", help="default: 32")
+    add("--batch-size", **COUNT, default=32, help="default: 32")
     add_reading_arguments(parser)
 
 
@@ -58,7 +59,7 @@ def execute(args: Namespace) -> None:
     summarizer = Summarizer.load(args.model, device=args.device, engine=args.engine)
     if not file and sys.stdin.isatty():
         print("Type one document a line, then Ctrl-D.", file=sys.stderr)
-    documents = ColumnReader(file, reading, args.column, default=f"doc_{summarizer.source_lang}")
+    documents = ColumnReader(file, reading, args.column, default=doc_in(summarizer.source_lang))
     output = Output(documents, args.output, args.output_column)
     find_stray = summarizer.other_language if args.check_text else lambda _: None
     total = _first_pass(documents, find_stray) if documents.can_be_reread else None

@@ -5,9 +5,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairseq_cls.cli.arguments import OneFile, corpus_files, whole_number
-from fairseq_cls.cli.reading_arguments import reading_from
-from fairseq_cls.corpus.inputs import Inputs
+from fairseq_cls.cli.arguments import COUNT, ONE_FILE, REPEATED
+from fairseq_cls.defaults import RELAY_K, RELAYS
 from fairseq_cls.errors import UserError
 from fairseq_cls.stages.settings import Translating
 
@@ -16,69 +15,36 @@ def add_translation_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group(
         "translation", "A direction is written as in en-zh. With none, a flag holds for both."
     ).add_argument
-    add(
-        "--parallel",
-        type=Path,
-        action=OneFile,
-        metavar="FILE",
-        help="train translators on the columns TGT and SRC",
-    )
+    add("--parallel", **ONE_FILE, help="train translators on the columns TGT and SRC")
     add(
         "--translator",
-        action="append",
-        default=[],
+        **REPEATED,
         metavar="[FROM-TO=]MODEL",
         help="a Hugging Face name or folder, a model folder or a checkpoint",
     )
     add(
         "--translator-prefix",
-        action="append",
-        default=[],
+        **REPEATED,
         metavar="[FROM-TO=]TEXT",
-        help="a Hugging Face model's prompt",
+        help="a pretrained one's prompt",
     )
     add(
         "--translations",
-        type=Path,
-        action=OneFile,
-        metavar="FILE",
+        **ONE_FILE,
         help="your own into SRC, one for each row of --train: lines of text, or a table with "
         "doc_SRC. The translator then only aligns them",
     )
 
 
 def add_translation_beam(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--translation-beam", type=whole_number(1), metavar="N", help="default: the preset's"
-    )
-
-
-def add_relay_choice(parser: ArgumentParser, text: str) -> None:
-    parser.add_argument("--relay", choices=("top", "dense"), help=text)
+    parser.add_argument("--translation-beam", **COUNT, help="default: the preset's")
 
 
 def add_relay_arguments(parser: ArgumentParser) -> None:
-    add_relay_choice(parser, "relay the teacher's top positions (default), or the dense product")
     add = parser.add_argument
-    add("--relay-k", type=whole_number(1), metavar="K", help="how many positions (default: 4)")
-    add(
-        "--attention-layer",
-        type=whole_number(1),
-        metavar="N",
-        help="the decoder layer whose attention is taught (default: the last)",
-    )
-
-
-def inputs_from(args: Namespace) -> Inputs:
-    languages, headers = (args.source_lang, args.target_lang), dict(args.column)
-    return Inputs(
-        *languages,
-        corpus_files(args),
-        headers,
-        reading_from(args),
-        args.parallel,
-        args.translations,
-    )
+    add("--relay", choices=RELAYS, help="the teacher's top positions (default), or all of them")
+    add("--relay-k", **COUNT, help=f"how many top positions (default: {RELAY_K})")
+    add("--attention-layer", **COUNT, help="the decoder layer that is taught (default: the last)")
 
 
 def translating_from(args: Namespace) -> Translating:
@@ -97,9 +63,8 @@ def translating_from(args: Namespace) -> Translating:
                 "--translator is not allowed with --parallel, unless it names its direction, as "
                 f"in --translator {target}-{source}=MODEL."
             )
-    translators, prefixes = (
-        _by_language(texts, directions) for texts in (args.translator, args.translator_prefix)
-    )
+    translators = _by_language(args.translator, directions)
+    prefixes = _by_language(args.translator_prefix, directions)
     if prefixes and not prefixes.keys() & translators.keys():
         raise UserError(
             "--translator-prefix is the prompt of a --translator. Give one, or neither."

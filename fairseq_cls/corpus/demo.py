@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fairseq_cls.files.lines import join_lines
 from fairseq_cls.files.outputs import OutputFolder
 from fairseq_cls.files.storage import write_text
+from fairseq_cls.text.columns import doc_in, summary_in
 
 _SIZES = {"train": 3000, "valid": 100, "test": 100}
 _BRIEFS_IN_PARALLEL = 2000
@@ -127,7 +128,7 @@ def demo_pairs(count: int, seed: int = 1) -> list[dict[str, str]]:
     """Parallel text: the headlines and the sentences of `count` briefs."""
 
     def sentences(brief: dict[str, str], lang: str) -> list[str]:
-        return [brief[f"summary_{lang}"], *re.split(r"(?<=。)(?=.)|(?<=\.) ", brief[f"doc_{lang}"])]
+        return [brief[summary_in(lang)], *re.split(r"(?<=。)(?=.)|(?<=\.) ", brief[doc_in(lang)])]
 
     counts = Counter(
         pair
@@ -156,10 +157,10 @@ def _brief(generator: random.Random) -> dict[str, str]:
     slots["city"], slots["elsewhere"] = generator.sample(_CITIES, 2)
     remarks = generator.sample(_REMARKS, generator.randint(1, 3))
     sentences = [generator.choice(_OPENINGS), generator.choice(story.leads), *remarks]
-    brief = {}
+    brief: dict[str, str] = {}
     for lang, space in (("zh", ""), ("en", " ")):
         words = {name: getattr(word, lang) for name, word in slots.items()}
         document = space.join(getattr(sentence, lang) for sentence in sentences)
-        brief[f"doc_{lang}"] = document.format(**words).strip()
-        brief[f"summary_{lang}"] = getattr(story.headline, lang).format(**words)
+        brief[doc_in(lang)] = document.format(**words).strip()
+        brief[summary_in(lang)] = getattr(story.headline, lang).format(**words)
     return brief

@@ -1,33 +1,30 @@
 """The user's files, each read once, and only for the columns that a recipe asks for."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 from fairseq_cls.corpus.checks import check_languages, log_table
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.parallel import ParallelText, Translations
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import Corpus
-from fairseq_cls.corpus.table import Table, read_table
+from fairseq_cls.corpus.splits import Corpus, CorpusFiles, MonolingualCorpus
+from fairseq_cls.corpus.table import Table
 from fairseq_cls.files.tables.aligned_files import table_files
-from fairseq_cls.files.tables.options import Reading
+from fairseq_cls.text.columns import doc_in, summary_in
 
 logger = logging.getLogger(__name__)
 
+_Corpus = TypeVar("_Corpus", bound=CorpusFiles)
+
 
 @dataclass
-class Inputs:
-    source_lang: str
-    target_lang: str
-    files: Mapping[str, Sequence[Path]]
-    """By split."""
-    headers: Mapping[str, str]
-    reading: Reading
+class Inputs(CorpusFiles):
     parallel_file: Path | None = None
     translations_file: Path | None = None
+    _translations: Translations | None = None
     _parallel: dict[str, ParallelText] = field(default_factory=dict)
 
     @property
@@ -37,72 +34,79 @@ class Inputs:
 
     def read_now(self, *, zero_shot: bool) -> object:
         """What such a recipe starts from, so that a bad file is refused before torch loads."""
-        return (self.monolingual, self.translations) if zero_shot else self.corpus
+        return (self.monolingual, self.translations(self.monolingual)) if zero_shot else self.corpus
 
     @cached_property
     def corpus(self) -> Corpus:
-        corpus = Corpus(self.source_lang, self.target_lang, self.files, self.headers, self.reading)
-        corpus.log_counts()
+        (corpus := self._as(Corpus)).log_counts()
+        return corpus
+
+    @cached_property
+    def corpus_with_both_documents(self) -> Corpus:
+        column = doc_in(self.target_lang)
+        (corpus := self._as(Corpus, also=[column])).tables["train"].require(column)
+        check_languages(corpus.tables["train"])
         return corpus
 
     @cached_property
     def monolingual(self) -> MonolingualCorpus:
-        corpus = MonolingualCorpus(
-            self.source_lang, self.target_lang, self.files, self.headers, self.reading
-        )
+        (corpus := self._as(MonolingualCorpus)).log_counts()
+        return corpus
+
+    @cached_property
+    def monolingual_beside_corpus(self) -> MonolingualCorpus:
+        """For a model that also learns from `corpus`, and is validated on its rows."""
+        corpus = self._as(MonolingualCorpus, held_out_lines=self.corpus.held_out_lines)
         corpus.log_counts()
         return corpus
 
     @cached_property
     def source_documents(self) -> Rows:
-        """The training rows that have one."""
-        column = f"doc_{self.source_lang}"
+        """The training rows that have a document in the source language."""
+        column = doc_in(self.source_lang)
         table = self._read("train", column)
         rows = table.having(column)
-        logger.info(
-            "train: %s of %s rows have a %s", f"{len(rows):,}", f"{len(table.rows):,}", column
-        )
+        counts = f"{len(rows):,} of {len(table.rows):,}"
+        logger.info("train: %s rows have a %s", counts, column)
         check_languages(table)
         return rows
 
     @cached_property
     def unused_documents(self) -> Sequence[str]:
         """Those of --train, for a recipe that trains nothing and only checks that it reads them."""
-        column = f"doc_{self.source_lang}"
-        return (
-            self._read("train", column).having(column).texts(column) if self.files["train"] else []
-        )
+        if not self.files["train"]:
+            return []
+        column = doc_in(self.source_lang)
+        return self._read("train", column).having(column).texts(column)
 
     @cached_property
     def cross_lingual_valid(self) -> Rows:
         """For a recipe that trains nothing, and so holds no row out."""
-        columns = f"doc_{self.source_lang}", f"summary_{self.target_lang}"
+        columns = doc_in(self.source_lang), summary_in(self.target_lang)
         if "valid" not in self.files:
             return Rows.of(columns, [])
         table = self._read("valid", *columns)
-        log_table(
-            "valid",
-            table,
-            {f"no {c}, which are not scored": table.rows.lacking(c) for c in columns},
-        )
+        incomplete = {f"no {c}, which are not scored": table.rows.lacking(c) for c in columns}
+        log_table("valid", table, incomplete)
         return table.having(*columns)
 
-    @cached_property
-    def translations(self) -> Translations | None:
-        path = self.translations_file
-        return Translations(path, self.monolingual, self.reading) if path else None
+    def translations(self, corpus: MonolingualCorpus) -> Translations | None:
+        if self.translations_file and not self._translations:
+            self._translations = Translations(self.translations_file, corpus, self.reading)
+        return self._translations
 
     def parallel(self, original: str, wanted: str) -> ParallelText | None:
         if self.parallel_file and original not in self._parallel:
-            self._parallel[original] = ParallelText(
-                self.parallel_file, original, wanted, self.headers, self.reading
-            )
-            if len(self._parallel) == 1:
-                self._parallel[original].log_counts()
+            text = ParallelText(self.parallel_file, original, wanted, self.headers, self.reading)
+            if not self._parallel:
+                text.log_counts()
+            self._parallel[original] = text
         return self._parallel.get(original)
 
+    def _as(self, kind: type[_Corpus], **more: Any) -> _Corpus:
+        languages = self.source_lang, self.target_lang
+        return kind(*languages, self.files, self.headers, self.reading, **more)
+
     def _read(self, split: str, *columns: str) -> Table:
-        sought = {column: self.headers.get(column, column) for column in columns}
-        table = read_table(self.files[split], sought, self.reading)
-        table.require(*columns)
+        (table := self.table(split, *columns)).require(*columns)
         return table

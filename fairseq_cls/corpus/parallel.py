@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fairseq_cls.corpus.checks import log_table, repeats
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import Splits, count_distinct, hold_out
+from fairseq_cls.corpus.splits import MonolingualCorpus, Splits, count_distinct, hold_out
 from fairseq_cls.corpus.table import read_table
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.columns import ColumnReader

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from fairseq_cls.files.storage import using_temporary_files
+from fairseq_cls.text.columns import DOCUMENT, Column
 
 _KEPT_IN_MEMORY = 2**23
 
@@ -70,7 +71,7 @@ class Rows(Sequence[Row]):
 
     @property
     def document_columns(self) -> list[str]:
-        return [column for column in self.columns if column.startswith("doc_")]
+        return [column for column in self.columns if Column(column).kind == DOCUMENT]
 
     @property
     def lines(self) -> np.ndarray:

@@ -1,20 +1,21 @@
-"""Which rows train, validate and test the teacher and the student."""
+"""Which rows of the user's files train, validate and test a model."""
 
 import logging
 import random
 from array import array
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from fairseq_cls.corpus.checks import log_leak, log_table, repeats
+from fairseq_cls.corpus.checks import count_and_place, log_splits, repeats
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table, read_table
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.options import AS_FOUND, Reading
-from fairseq_cls.files.tables.source import first_numbers
+from fairseq_cls.text.columns import doc_in, summary_in
 
 logger = logging.getLogger(__name__)
 
@@ -24,31 +25,42 @@ _MOST_HELD_OUT = 1000
 Splits = Mapping[str, Rows]
 
 
-class Corpus:
-    """The user's training, validation and test files, read and checked."""
+@dataclass(eq=False)
+class CorpusFiles:
+    """The user's training, validation and test files, and how to read them."""
 
-    def __init__(
-        self,
-        source_lang: str,
-        target_lang: str,
-        files: Mapping[str, Sequence[Path]],
-        headers: Mapping[str, str],
-        reading: Reading = AS_FOUND,
-    ) -> None:
-        """`files` maps "train", and optionally "valid" and "test"; `headers` renames columns."""
-        check_columns(source_lang, target_lang, headers)
-        self.source_lang, self.target_lang = source_lang, target_lang
-        self.document = f"doc_{source_lang}"
-        self.source_summary = f"summary_{source_lang}"
-        self.target_summary = f"summary_{target_lang}"
-        self.columns = (self.document, self.source_summary, self.target_summary)
-        sought = {column: headers.get(column, column) for column in self.columns}
-        self.tables = {split: read_table(paths, sought, reading) for split, paths in files.items()}
+    source_lang: str
+    target_lang: str
+    files: Mapping[str, Sequence[Path]]
+    """By split: "train", and optionally "valid" and "test"."""
+    headers: Mapping[str, str]
+    """The user's own names for columns."""
+    reading: Reading = AS_FOUND
+
+    def table(self, split: str, *columns: str) -> Table:
+        sought = {column: self.headers.get(column, column) for column in columns}
+        return read_table(self.files[split], sought, self.reading)
+
+
+@dataclass(eq=False)
+class Corpus(CorpusFiles):
+    """The rows of the supervised recipes, whose models read source-language documents."""
+
+    also: Sequence[str] = ()
+    """Columns that are read as well, and change no split."""
+
+    def __post_init__(self) -> None:
+        source, target = self.source_lang, self.target_lang
+        check_columns(source, target, self.headers)
+        self.columns = doc_in(source), summary_in(source), summary_in(target)
+        self.document, self.source_summary, self.target_summary = self.columns
+        self.tables = {split: self.table(split, *self.columns, *self.also) for split in self.files}
         for table in self.tables.values():
             table.require(self.document)
 
-        self._train, self._held_out = self.tables["train"].having(self.document), 0
-        if "valid" in files:
+        self._train = self.tables["train"].having(self.document)
+        self.held_out_lines: list[int] = []
+        if "valid" in self.files:
             self._valid = self.tables["valid"].having(self.document)
             self._train = apart_from(self._train, self._valid, self.tables["train"])
         else:
@@ -59,9 +71,9 @@ class Corpus:
     def has(self, summary: str) -> bool:
         return bool(self._train.having(summary))
 
-    def training_text(self) -> list[Sequence[str]]:
-        """Each column's text. It ignores subsets, so that one teacher serves them all."""
-        return [self._train.having(name).texts(name) for name in self.columns]
+    def training_text(self) -> dict[str, Sequence[str]]:
+        """By column. It ignores subsets, so that one teacher serves them all."""
+        return {name: self._train.having(name).texts(name) for name in self.columns}
 
     def validation_rows(self, summary: str) -> Rows:
         return self._valid.having(summary)
@@ -83,23 +95,16 @@ class Corpus:
                 f"--triples is {keep}, but {self.tables['train'].path} has only {len(train)} "
                 f"training rows with {summary}. Lower it, or leave it out."
             )
-        splits = {
-            "train": train if keep is None else seeded_subset(train, keep, seed),
-            "valid": valid,
-        }
+        if keep is not None:
+            train = seeded_subset(train, keep, seed)
+        splits = {"train": train, "valid": valid}
         if "test" in self.tables:
             splits["test"] = self.tables["test"].rows  # all, so that output line i is row i's
         return splits
 
     def log_counts(self) -> None:
-        """Say what every training and validation row is used for."""
-        for split, table in self.tables.items():
-            incomplete = {} if split == "test" else self._incomplete(split)
-            log_table(split, table, incomplete, None if split == "train" else self._train)
-        if test := self.tables.get("test"):
-            log_leak(test, self._train)
-        if self._held_out:
-            logger.info("Training rows held out for validation: %s", f"{self._held_out:,}")
+        held_out = len(self.held_out_lines)
+        log_splits(self.tables, self._incomplete, self._train, self.document, held_out)
 
     def _incomplete(self, split: str) -> dict[str, Rows]:
         verb, rows = "train" if split == "train" else "validate", self.tables[split].rows
@@ -118,11 +123,80 @@ class Corpus:
         if self._valid.having(summary) or count_distinct(candidates, self.document) < 2:
             return
         self._train, chosen = hold_out(self._train, candidates, self.document)
-        self._held_out += len(chosen)
+        self.held_out_lines += chosen.lines.tolist()
         if summary == self.source_summary:
             # Rows held out for the teacher alone must not enlarge the students' validation set.
             chosen = chosen.with_column(self.target_summary, [""] * len(chosen))
-        self._valid = Rows.of(self.columns, chain(self._valid, chosen))
+        self._valid = Rows.of(chosen.columns, chain(self._valid, chosen))
+
+
+@dataclass(eq=False)
+class MonolingualCorpus(CorpusFiles):
+    """The rows of the zero-shot recipes, which read only the target language of --train."""
+
+    held_out_lines: Sequence[int] = ()
+    """They validate another stage of the same model, and so are not trained on."""
+
+    def __post_init__(self) -> None:
+        check_columns(self.source_lang, self.target_lang, self.headers)
+        self.source, self.document = doc_in(self.source_lang), doc_in(self.target_lang)
+        self.summary = summary_in(self.target_lang)
+        self.tables = {}
+        for split in self.files:
+            source = [] if split == "train" else [self.source]
+            self.tables[split] = self.table(split, self.document, self.summary, *source)
+
+        self.tables["train"].require(self.document, self.summary)
+        rows = self.tables["train"].rows
+        held_out = rows.select(np.isin(rows.lines, self.held_out_lines))
+        rows = rows.without(rows.sharing(held_out, self.document))
+        self._train = rows.having(self.document, self.summary)
+        self._valid = self.source_valid = self._train[:0]
+        if valid := self.tables.get("valid"):
+            self._valid = valid.having(self.document, self.summary)
+            self.source_valid = valid.having(self.source, self.summary)
+            if not self.source_valid:
+                valid.require(self.document, self.summary)
+            self._train = apart_from(self._train, valid.rows, self.tables["train"])
+        self.holds_out = not self._valid
+        if self.holds_out:
+            if count_distinct(self._train, self.document) < 2:
+                raise UserError(
+                    f"{self.tables['train'].path} has too few rows with {self.document} and "
+                    f"{self.summary} to both train and validate. Add rows, or pass --valid."
+                )
+            self._train, self._valid = hold_out(self._train, self._train, self.document)
+
+    def training_text(self) -> dict[str, Sequence[str]]:
+        return {name: self._train.texts(name) for name in (self.document, self.summary)}
+
+    def teacher_splits(self) -> Splits:
+        test = {"test": self.tables["test"].rows} if "test" in self.tables else {}
+        return {"train": self._train, "valid": self._valid, **test}
+
+    def student_splits(self) -> Splits:
+        """The training rows, and perhaps the validation rows, still lack their pseudo-source."""
+        return {**self.teacher_splits(), "valid": self.source_valid or self._valid}
+
+    def log_counts(self) -> None:
+        held_out = len(self._valid) if self.holds_out else 0
+        log_splits(self.tables, self._incomplete, self._train, self.document, held_out)
+
+    def _incomplete(self, split: str) -> dict[str, Rows]:
+        rows = self.tables[split].rows
+        source, document, summary = self.source, self.document, self.summary
+        unused, written = "which zero-shot recipes do not use", rows.having(summary)
+        found = {
+            f"no {summary}, {unused}": rows.lacking(summary),
+            f"no {document}, {unused}": (bare := written.lacking(document)),
+        }
+        if source in rows.columns:
+            found[f"no {document}, {unused}"] = bare.lacking(source)
+            found[f"no {document}, which validate students only"] = bare.having(source)
+            if self.source_valid:
+                for_teacher = written.having(document).lacking(source)
+                found[f"no {source}, which validate the teacher only"] = for_teacher
+        return found
 
 
 def check_columns(source_lang: str, target_lang: str, headers: Mapping[str, str]) -> None:
@@ -132,11 +206,10 @@ def check_columns(source_lang: str, target_lang: str, headers: Mapping[str, str]
             "the recipe monolingual needs text in the first one only."
         )
     languages = source_lang, target_lang
-    known = [kind + lang for kind in ("doc_", "summary_", "") for lang in languages]
+    known = [*map(doc_in, languages), *map(summary_in, languages), *languages]
     if unknown := [column for column in headers if column not in known]:
-        raise UserError(
-            f"--column {unknown[0]} is not a column here. Use one of {', '.join(known)}."
-        )
+        choices = ", ".join(known)
+        raise UserError(f"--column {unknown[0]} is not a column here. Use one of {choices}.")
 
 
 def hold_out(rows: Rows, candidates: Rows, document: str) -> tuple[Rows, Rows]:
@@ -161,10 +234,8 @@ def apart_from(train: Rows, valid: Rows, table: Table) -> Rows:
         logger.warning("--valid has every document of --train, so its scores show only the fit.")
         return train
     if shared:
-        logger.info(
-            "Rows of %s that are not trained on, since --valid has their document: %s (at %s %s)",
-            *(table.path, f"{len(shared):,}", table.unit, first_numbers(shared[:6].lines.tolist())),
-        )
+        message = "Rows of %s that are not trained on, since --valid has their document: %s"
+        logger.info(message, table.path, count_and_place(shared, table.unit))
     return train.without(shared)
 
 

@@ -67,6 +67,5 @@ def read_table(
 
     rows = Rows.store(list(headers), numbered_cells())
     found = {header: None for source in sources for header in source.headers}
-    return Table(
-        " + ".join(names), sources[0].unit, rows, list(found), headers, reading.of(None).check_text
-    )
+    checks_text = reading.of(None).check_text
+    return Table(" + ".join(names), sources[0].unit, rows, list(found), headers, checks_text)

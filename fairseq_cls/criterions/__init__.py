@@ -1,10 +1,8 @@
-"""Criteria registered with fairseq. They only wire losses together."""
+"""Criteria that are registered with fairseq, and the terms that they sum."""
 
-from fairseq_cls.compat import import_fairseq_quietly
+import fairseq_cls.patches  # noqa: F401
+from fairseq_cls.criterions import named_sums, terms  # noqa: F401
+from fairseq_cls.criterions.teaching import TeachingCriterion
+from fairseq_cls.criterions.term import LossTerm, register_term
 
-import_fairseq_quietly()
-
-from fairseq_cls.criterions import companions, gen_attn_teach, sinkhorn_kd  # noqa: E402, F401
-from fairseq_cls.criterions.teaching import TeachingCriterion  # noqa: E402
-
-__all__ = ["TeachingCriterion"]
+__all__ = ["LossTerm", "TeachingCriterion", "register_term"]

@@ -1,29 +1,30 @@
-"""What our criteria share."""
+"""The base of criteria that have teachers, ours and a plugin's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.logging import metrics
 from torch import Tensor
 
-from fairseq_cls.data.folder import DataFolder
-from fairseq_cls.models.teacher_student import TeacherStudentModel
-from fairseq_cls.store.trained import TrainedModel
+from fairseq_cls.criterions.term import TERMS, Batch, LossTerm
 
 CriterionOutput = tuple[Tensor, int, dict[str, Any]]
+_BIT = math.log(2)
 
 
-class SummingCriterion(LabelSmoothedCrossEntropyCriterion):
-    """The base of our criteria, which imply our task and its defaults."""
+class TeachingCriterion(LabelSmoothedCrossEntropyCriterion):
+    """Such a criterion implies our task and its defaults."""
 
     terms: ClassVar[tuple[str, ...]] = ()
-    """The parts of the loss that are logged. Each is a sum over tokens."""
+    """The names of the sums of `output` that are logged."""
     revision: ClassVar[int] = 0
-    """Raise it when the loss is corrected, and runs retrain what was trained with it."""
+    """As that of a `LossTerm`."""
+    summands: Sequence[LossTerm] = (LossTerm(None),)
+    """The task provides what these need: by default, the teacher of --teacher."""
 
-    def output(self, sample: Mapping[str, Any], loss: Tensor, **sums: Tensor) -> CriterionOutput:
+    def output(self, sample: Batch, loss: Tensor, **sums: Tensor) -> CriterionOutput:
         sample_size = sample["nsentences" if self.sentence_avg else "ntokens"]
         logs = {name: value.detach() for name, value in {"loss": loss, **sums}.items()}
         counts = {name: sample[name] for name in ("ntokens", "nsentences")}
@@ -32,26 +33,13 @@ class SummingCriterion(LabelSmoothedCrossEntropyCriterion):
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
         super().reduce_metrics(logging_outputs)
-        for name in cls.terms:
+        per_row = tuple(name for term in TERMS.values() for name in term.per_row)
+        for name in filter(cls.is_logged, {key: None for log in logging_outputs for key in log}):
             # fairseq logs the loss in bits. Its terms get that scale, so that they add up to it.
-            log_mean(logging_outputs, name, "sample_size", unit=math.log(2))
+            count, unit = ("nsentences", 1) if name.startswith(per_row) else ("sample_size", _BIT)
+            total, size = (sum(log.get(key, 0) for log in logging_outputs) for key in (name, count))
+            metrics.log_scalar(name, total / size / unit, size, round=3)
 
-
-class TeachingCriterion(SummingCriterion):
-    """The task attaches the teacher to the model of such a criterion."""
-
-    compares_positions: ClassVar[bool] = False
-    """Whether the teacher's and the student's summaries must be truncated alike."""
-    links: str | None = None
-    """The stream that joins the teacher's document to the student's, if one is needed."""
-
-    def check_teacher(
-        self, teacher: TrainedModel, student: TeacherStudentModel, folder: DataFolder
-    ) -> None:
-        """Refuse a teacher or data that this criterion cannot use."""
-
-
-def log_mean(logs: list[dict[str, Any]], name: str, count: str, unit: float = 1) -> None:
-    if any(name in log for log in logs):
-        total, size = (sum(log.get(key, 0) for log in logs) for key in (name, count))
-        metrics.log_scalar(name, total / size / unit, size, round=3)
+    @classmethod
+    def is_logged(cls, name: str) -> bool:
+        return name in cls.terms

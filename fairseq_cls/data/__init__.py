@@ -1,5 +1,3 @@
 """Data folders and batches, built on fairseq."""
 
-from fairseq_cls.compat import import_fairseq_quietly
-
-import_fairseq_quietly()
+import fairseq_cls.patches  # noqa: F401

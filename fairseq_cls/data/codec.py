@@ -1,25 +1,39 @@
-"""One side of a model, document or summary, and the files that store it."""
+"""How a model reads documents or writes summaries, and the files that store it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairseq.data import Dictionary
-from torch import Tensor, tensor
+from torch import Tensor, cat, tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import join_lines
 from fairseq_cls.files.storage import check_kinds
+from fairseq_cls.text.columns import Column
+from fairseq_cls.text.sentences import sentence_spans
+from fairseq_cls.text.spans import Span
 from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
 
 STOCK_MAX_LENGTH = 1024  # fairseq's default number of positions
 
 
+class Encoded(NamedTuple):
+    ids: list[int]
+    """What the model gets, with the end mark."""
+    length: int
+    """Of the whole text, with the end mark."""
+    unknown: int
+    """How many of the ids stand for a piece that the dictionary lacks."""
+
+
 @dataclass(frozen=True)
 class Codec:
+    """Text to ids, and back. It alone decides what a model gets of a text: its first pieces."""
+
     lang: str
     vocabulary: Vocabulary
     max_length: int
@@ -34,9 +48,35 @@ class Codec:
             dictionary.add_symbol(symbol, overwrite=True)
         return dictionary
 
-    def ids(self, pieces: Sequence[str], limit: int) -> Tensor:
-        """At most `limit` of them, the end mark included."""
-        return tensor([*map(self.dictionary.index, pieces[: limit - 1]), self.dictionary.eos()])
+    def with_limit(self, limit: int) -> "Codec":
+        return self if limit == self.max_length else replace(self, max_length=limit)
+
+    def encode(self, *parts: str) -> Encoded:
+        """Several parts share the limit evenly, and have separators between them."""
+        first, *others = split = list(map(self.vocabulary.split, parts))
+        room = self.max_length // len(parts) - 1  # each ends with a separator or the end mark
+        pieces = first[:room]
+        for part in others:
+            pieces += [SEPARATOR, *part[:room]]
+        found = list(map(self.dictionary.indices.get, pieces))
+        ids = list(map(self.dictionary.index, pieces)) if (unknown := found.count(None)) else found
+        return Encoded([*ids, self.dictionary.eos()], sum(map(len, split)) + len(parts), unknown)
+
+    def ids(self, text: str) -> Tensor:
+        return tensor(self.encode(text).ids)
+
+    def shorten(self, ids: Tensor) -> Tensor:
+        """Stored ids, which may have been written for a longer limit."""
+        return ids if len(ids) <= self.max_length else cat([ids[: self.max_length - 1], ids[-1:]])
+
+    def spans(self, text: str) -> list[Span]:
+        """Where the pieces that the model gets lie in `text`."""
+        return self.vocabulary.spans(text)[: self.max_length - 1]
+
+    def sentences_read(self, text: str, lang: str) -> str:
+        """Those that the model gets a piece of."""
+        _, last = self.spans(text)[-1]
+        return text[: max(end for start, end in sentence_spans(text, lang) if start < last)]
 
     def last_part(self, ids: Tensor) -> Tensor:
         """What follows the last separator, if there is one."""
@@ -54,7 +94,7 @@ class Codec:
         separator = [self.separator] * (self.separator >= 0 and self.has_two_parts is False)
         return [self.dictionary.bos(), *separator, *self.vocabulary.reserved]
 
-    def text(self, ids: Tensor) -> str:
+    def decode(self, ids: Tensor) -> str:
         marks = self.dictionary
         silent, last = (marks.bos(), marks.pad(), marks.eos()), ids.tolist()
         while self.separator in last:
@@ -93,8 +133,8 @@ class Codec:
     @classmethod
     def load_stock(cls, folder: Path, name: str) -> "Codec":
         """From a dictionary alone, as fairseq-preprocess leaves it."""
-        lang = name.removeprefix("doc_").removeprefix("summary_")
-        return cls(lang, Vocabulary(_read_symbols(dictionary_path(folder, name))), STOCK_MAX_LENGTH)
+        vocabulary = Vocabulary(_read_symbols(dictionary_path(folder, name)))
+        return cls(Column(name).lang, vocabulary, STOCK_MAX_LENGTH)
 
     def to_state(self) -> dict[str, Any]:
         """Plain values for a checkpoint."""
@@ -149,3 +189,30 @@ def _read_symbols(path: Path) -> tuple[str, ...]:
         return tuple(Dictionary.load(str(path)).symbols)
     except Exception as error:  # fairseq raises a bare Exception for a wrong encoding
         raise UserError(f"{path} is not a fairseq dictionary: {error}") from None
+
+
+@dataclass
+class Truncation:
+    """How many texts a limit cuts, and by how much."""
+
+    limit: int
+    """In pieces. As in every length here, the end mark counts."""
+    texts: int = 0
+    cut: int = 0
+    longest: int = 0
+    _before: int = 0
+    _lost: int = 0
+
+    def add(self, length: int, kept: int) -> None:
+        self.texts += 1
+        if lost := length - kept:
+            self.cut, self.longest = self.cut + 1, max(self.longest, length)
+            self._before, self._lost = self._before + length, self._lost + lost
+
+    def describe(self, texts: str) -> str:
+        """`texts` is what they are called."""
+        return (
+            f"{self.cut:,} of {self.texts:,} {texts} are truncated to {self.limit} pieces. They "
+            f"lose {self._lost:,} of their {self._before:,} ({self._lost / self._before:.0%}), "
+            f"and the longest has {self.longest:,}."
+        )

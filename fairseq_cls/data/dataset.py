@@ -1,57 +1,61 @@
 """Batches of documents and summaries for the student, and the same rows for the teacher."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from fairseq.data import BaseWrapperDataset, Dictionary, FairseqDataset
+from fairseq.data import BaseWrapperDataset, FairseqDataset
 from fairseq.data.data_utils import collate_tokens
 from fairseq.tasks.translation import load_langpair_dataset
 from torch import Tensor
 
-from fairseq_cls.compat import with_last_batch
-from fairseq_cls.data.folder import ROLE_PAIRS, STUDENT_ROLES, DataFolder
+from fairseq_cls.data.codec import Codec, Truncation
+from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, DataFolder, role_pairs, roles_of
 from fairseq_cls.data.links import Links
 from fairseq_cls.errors import UserError
-from fairseq_cls.text.truncation import Truncation
+from fairseq_cls.text.vocabulary import SPECIALS
 
 logger = logging.getLogger(__name__)
 
-_PAD, _EOS = Dictionary().pad(), Dictionary().eos()
+PAD, END = SPECIALS.index("<pad>"), SPECIALS.index("</s>")
 
 
 class Truncated(BaseWrapperDataset):
-    """Rows cut to `limit` tokens, which still end with the end-of-sentence mark."""
+    """Stored rows, as the model with this codec gets them."""
 
-    def __init__(self, dataset: FairseqDataset, limit: int) -> None:
+    def __init__(self, dataset: FairseqDataset, codec: Codec) -> None:
         super().__init__(dataset)
-        self.limit = limit
+        self.codec = codec
 
     def truncation(self) -> Truncation:
-        sizes = np.asarray(self.dataset.sizes)
-        result = Truncation(self.limit, texts=int((sizes <= self.limit).sum()))
-        for size in sizes[sizes > self.limit].tolist():
-            result.add(size)
+        sizes, limit = np.asarray(self.dataset.sizes), self.codec.max_length
+        result = Truncation(limit, texts=int((sizes <= limit).sum()))
+        for size in sizes[sizes > limit].tolist():
+            result.add(size, limit)
         return result
 
     def __getitem__(self, index: int) -> Tensor:
-        row: Tensor = self.dataset[index]
-        return row if len(row) <= self.limit else torch.cat([row[: self.limit - 1], row[-1:]])
+        return self.codec.shorten(self.dataset[index])
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.asarray(np.minimum(self.dataset.sizes, self.limit), dtype=np.int64)
+        return np.asarray(np.minimum(self.dataset.sizes, self.codec.max_length), dtype=np.int64)
 
 
 class SummaryDataset(FairseqDataset):
     """Line-aligned streams by role. Only "document" is required."""
 
     def __init__(
-        self, streams: dict[str, Truncated], seed: int, links: Links | None = None
+        self,
+        streams: dict[str, Truncated],
+        seed: int,
+        links: Mapping[str, Links] | None = None,
+        marks: Mapping[str, int] | None = None,
     ) -> None:
-        self.streams, self.seed, self.links = streams, seed, links
+        """`links` are by teacher, and the `marks` of `network_input` by the summary's role."""
+        self.streams, self.seed, self.links, self.marks = streams, seed, links or {}, marks or {}
         student = [streams[role].sizes for role in STUDENT_ROLES if role in streams]
         self.sizes = np.stack(student, axis=1)
 
@@ -66,22 +70,19 @@ class SummaryDataset(FairseqDataset):
         if not samples:
             return {}
         rows = {role: [sample[role] for sample in samples] for role in self.streams}
-        summaries = rows.get("summary")
         batch: dict[str, Any] = {
             "id": torch.tensor([sample["id"] for sample in samples]),
             "nsentences": len(samples),
-            "ntokens": sum(map(len, summaries or rows["document"])),
-            "net_input": network_input(rows["document"], summaries),
-            "target": collate_tokens(summaries, _PAD) if summaries else None,
+            "ntokens": sum(map(len, rows.get("summary", rows["document"]))),
         }
-        if "teacher_summary" in rows:
-            batch["teacher_input"] = network_input(
-                rows["teacher_document"], rows["teacher_summary"]
-            )
-            batch["teacher_target"] = collate_tokens(rows["teacher_summary"], _PAD)
-        if self.links:
-            lengths = (batch[name]["src_lengths"] for name in ("teacher_input", "net_input"))
-            batch[self.links.kind] = self.links.batch(batch["id"].tolist(), *lengths)
+        for document, summary in role_pairs(rows):
+            owner, summaries = summary.removesuffix("summary"), rows.get(summary)
+            inputs = network_input(rows[document], summaries, self.marks.get(summary, END))
+            batch[f"{owner or 'net_'}input"] = inputs
+            batch[f"{owner}target"] = collate_tokens(summaries, PAD) if summaries else None
+        for teacher, links in self.links.items():
+            lengths = (batch[f"{name}_input"]["src_lengths"] for name in (teacher, "net"))
+            batch[f"{teacher}_links"] = links.batch(batch["id"].tolist(), *lengths)
         return batch
 
     def size(self, index: int) -> tuple[int, ...]:
@@ -104,7 +105,10 @@ class SummaryDataset(FairseqDataset):
         return indices, []  # already truncated
 
     def batch_by_size(self, indices: np.ndarray, *args: Any, **kwargs: Any) -> list[np.ndarray]:
-        return with_last_batch(super().batch_by_size(indices, *args, **kwargs), indices)
+        """fairseq drops the last batch unless its size suits --required-batch-size-multiple."""
+        batches = list(super().batch_by_size(indices, *args, **kwargs))
+        dropped = indices[sum(map(len, batches)) :]
+        return [*batches, dropped] if len(dropped) else batches
 
     @property
     def supports_prefetch(self) -> bool:
@@ -116,37 +120,39 @@ class SummaryDataset(FairseqDataset):
 
 
 def network_input(
-    documents: Sequence[Tensor], summaries: Sequence[Tensor] | None = None
+    documents: Sequence[Tensor], summaries: Sequence[Tensor] | None = None, mark: int = END
 ) -> dict[str, Tensor]:
+    """The decoder reads `mark` first, which can tell it the language to write."""
     net_input = {
-        "src_tokens": collate_tokens(documents, _PAD),
+        "src_tokens": collate_tokens(documents, PAD),
         "src_lengths": torch.tensor([len(document) for document in documents]),
     }
     if summaries:
-        shifted = collate_tokens(summaries, _PAD, _EOS, move_eos_to_beginning=True)
+        shifted = collate_tokens(summaries, PAD, mark, move_eos_to_beginning=True)
         net_input["prev_output_tokens"] = shifted
     return net_input
 
 
 def load_streams(
-    folder: DataFolder, split: str, limits: dict[str, int], *, impl: str | None, combine: bool
+    folder: DataFolder,
+    split: str,
+    codecs: Mapping[str, Codec],
+    *,
+    impl: str | None = None,
+    combine: bool = False,
 ) -> dict[str, Truncated]:
-    """The streams of the roles in `limits`, each cut to its limit."""
-    streams = {}
-    for pair in ROLE_PAIRS:
-        if pair[0] in limits:
-            for role, rows in zip(
-                pair, _load_pair(folder, split, pair, impl, combine), strict=True
-            ):
-                if rows is not None:
-                    streams[role] = Truncated(rows, limits[role])
+    """The streams of the roles in `codecs`."""
+    streams = {
+        role: Truncated(rows, codecs[role])
+        for pair in role_pairs(codecs)
+        for role, rows in zip(pair, _load_pair(folder, split, pair, impl, combine), strict=True)
+        if rows is not None
+    }
     if len({len(stream) for stream in streams.values()}) > 1:
-        counts = ", ".join(
-            f"{folder.roles[role]} has {len(rows)}" for role, rows in streams.items()
-        )
+        counts = [f"{folder.roles[role]} has {len(rows)}" for role, rows in streams.items()]
         raise UserError(
-            f"{folder.path}: the streams of {split} differ in their number of rows: {counts}. "
-            "Preprocess files with one line for each example."
+            f"{folder.path}: the streams of {split} differ in their number of rows: "
+            f"{', '.join(counts)}. Preprocess files with one line for each example."
         )
     for role, stream in streams.items():
         if (truncation := stream.truncation()).cut:
@@ -154,8 +160,10 @@ def load_streams(
     return streams
 
 
-def load_links(folder: DataFolder, split: str, kind: str, streams: dict[str, Truncated]) -> Links:
-    stored = (streams[role].dataset.sizes for role in ("teacher_document", "document"))
+def load_links(
+    folder: DataFolder, split: str, kind: str, streams: dict[str, Truncated], teacher: str = TEACHER
+) -> Links:
+    stored = (streams[role].dataset.sizes for role in (roles_of(teacher)[0], "document"))
     return Links(folder.path, split, kind, *stored)
 
 

@@ -1,18 +1,33 @@
 """A data folder: stock fairseq binary data, and a manifest that says which stream fills a role."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from fairseq_cls.data.codec import Codec, dictionary_names, dictionary_path
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.storage import FolderFormat
+from fairseq_cls.text.columns import doc_in, summary_in
+from fairseq_cls.text.languages import same_language
 
 DATA_FOLDER = FolderFormat("fairseq-cls data folder", version=2, file="manifest.json")
-STUDENT_ROLES = ("document", "summary")
-TEACHER_ROLES = ("teacher_document", "teacher_summary")
-ROLE_PAIRS = (STUDENT_ROLES, TEACHER_ROLES)
+TEACHER = "teacher"
+"""The name of the teacher that --teacher gives, and the start of its roles."""
+
+
+def roles_of(teacher: str) -> tuple[str, str]:
+    return f"{teacher}_document", f"{teacher}_summary"
+
+
+def role_pairs(roles: Iterable[str]) -> list[tuple[str, str]]:
+    """The student's document and summary, and each teacher's."""
+    starts = (role.removesuffix("document") for role in roles if role.endswith("document"))
+    return [(f"{start}document", f"{start}summary") for start in starts]
+
+
+STUDENT_ROLES, TEACHER_ROLES = ("document", "summary"), roles_of(TEACHER)
 
 
 @dataclass(frozen=True)
@@ -40,8 +55,8 @@ class DataFolder:
         for role, name in given.items():
             if name is not None:
                 # "-s zh -t en" means the streams that hold those languages.
-                in_full = f"{'doc' if role == 'document' else 'summary'}_{name}"
-                roles[role] = in_full if in_full in streams else name
+                in_full = doc_in(name) if role == "document" else summary_in(name)
+                roles[role] = str(in_full) if in_full in streams else name
         if "document" not in roles or "summary" not in roles:
             roles["document"], roles["summary"] = _only_pair(path, document, summary)
         roles.setdefault("teacher_document", roles["document"])
@@ -54,22 +69,30 @@ class DataFolder:
                 for name in set(roles.values())
             }
         except (KeyError, TypeError) as error:
-            raise UserError(
-                f"{path / DATA_FOLDER.file} is damaged ({error}). Restore it."
-            ) from None
+            file = path / DATA_FOLDER.file
+            raise UserError(f"{file} is damaged ({error}). Restore it.") from None
         return cls(path, roles, codecs)
 
     def codec(self, role: str) -> Codec:
         return self.codecs[self.roles[role]]
+
+    def with_teacher(self, name: str, languages: Sequence[str]) -> "DataFolder":
+        """It gets the pair of streams in its languages, or else that of --teacher."""
+
+        def fits(pair: tuple[str, str]) -> bool:
+            return all(map(same_language, (self.codec(role).lang for role in pair), languages))
+
+        pair = next(filter(fits, [TEACHER_ROLES, *role_pairs(self.roles)]), TEACHER_ROLES)
+        own = {new: self.roles[role] for new, role in zip(roles_of(name), pair, strict=True)}
+        return replace(self, roles={**self.roles, **own})
 
     def dictionary_path(self, role: str) -> Path:
         return dictionary_path(self.path, self.roles[role])
 
     def save(self, counts: Mapping[str, Any]) -> None:
         """Write the dictionaries, the tokenizers and the manifest."""
-        streams = {name: side.save(self.path, name) for name, side in self.codecs.items()}
-        content = {"roles": self.roles, "streams": streams, "counts": counts}
-        DATA_FOLDER.write(self.path, content)
+        streams = {name: codec.save(self.path, name) for name, codec in self.codecs.items()}
+        DATA_FOLDER.write(self.path, {"roles": self.roles, "streams": streams, "counts": counts})
 
 
 def has_split(path: Path, split: str) -> bool:
@@ -81,14 +104,9 @@ def _only_pair(path: Path, document: str | None, summary: str | None) -> tuple[s
         return document, summary
     names = dictionary_names(path)
     stored = {file.name.split(".")[1] for file in path.glob("*.*-*.*")}
-    pairs = [
-        (source, target)
-        for source in names
-        for target in names
-        if f"{source}-{target}" in stored
-        and document in (None, source)
-        and summary in (None, target)
-    ]
+    sources = [name for name in names if document in (None, name)]
+    targets = [name for name in names if summary in (None, name)]
+    pairs = [pair for pair in product(sources, targets) if "-".join(pair) in stored]
     if not pairs:
         raise UserError(
             f"{path} holds no such binary data. "

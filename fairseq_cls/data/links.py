@@ -48,9 +48,8 @@ class Links:
         except (AssertionError, ValueError):  # how fairseq and numpy answer a cut or foreign file
             misfit = "it is damaged"
         if misfit:
-            raise UserError(
-                f"{path}.bin does not fit its data: {misfit}. Make the data again with {again}."
-            )
+            fix = f"Make the data again with {again}."
+            raise UserError(f"{path}.bin does not fit its data: {misfit}. {fix}")
 
     def batch(self, indices: Sequence[int], teacher: Tensor, student: Tensor) -> Tensor:
         """For documents that were truncated to the lengths `teacher` and `student`.

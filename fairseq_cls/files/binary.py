@@ -37,7 +37,7 @@ def open_stream(path: Path) -> IO[bytes]:
 
 
 def open_seekable(path: Path) -> IO[bytes]:
-    """For the formats whose readers jump about in a file."""
+    """The file or an unpacked copy, for the formats whose readers jump about in it."""
     with explaining_faults(path):
         if path.is_file() and not is_gzipped(path):
             return path.open("rb")

@@ -22,7 +22,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def sound_lines(file: TextFile, sign: Sign | None) -> Iterator[str]:
-    """Refuses them if they show the `sign` of garbling."""
+    """The file's lines, which are refused if they show the `sign` of garbling."""
     if not sign:
         yield from lines_of(file)
         return

@@ -35,18 +35,15 @@ class OutputFolder:
             recorded = [(str(file.relative_to(self.path)), None) for file in found]
         ours = {}
         for name, written in recorded:
-            if (
-                ".." not in name
-                and not Path(name).is_absolute()
-                and os.path.lexists(self.path / name)
-            ):
+            is_inside = ".." not in name and not Path(name).is_absolute()
+            if is_inside and os.path.lexists(self.path / name):
                 ours[name] = self._own_checksum(self.path / name, written)
         for name in names:
             self._refuse_if_taken(name, ours)
         return ours
 
     def check_whole(self, description: FolderFormat, *, overwrite: bool) -> None:
-        """For a folder that is one stored thing."""
+        """As `check`, for a folder that is one stored thing, such as a model."""
         if is_vacant(self.path):
             return
         if not (self._record.is_in(self.path) or description.describes(self.path)):

@@ -64,7 +64,7 @@ class FolderFormat(Format):
 
 
 def check_kinds(content: Mapping[str, Any], **kinds: Any) -> None:
-    """For a description that was edited by hand. Its reader names the file."""
+    """Refuse a value of the wrong type, as after an edit by hand. The caller names the file."""
     for name, kind in kinds.items():
         if not isinstance(value := content.get(name), kind | int if kind is float else kind):
             raise TypeError(f'"{name}" cannot be {json.dumps(value)}')
@@ -76,7 +76,7 @@ def checksum(file: Path) -> str:
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    """By relative path, at any depth. Hidden files, such as git's, do not count."""
+    """Every file's checksum, by relative path. Hidden files, such as git's, do not count."""
     found: dict[str, str] = {}
     for entry in sorted(folder.glob("[!.]*")):
         if entry.is_dir():
@@ -98,7 +98,7 @@ def using_temporary_files() -> Iterator[None]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with _replacing(path) as stream:
+    with path.open("wb") if _is_device(path) else _replacing(path) as stream:
         stream.write(text.encode())
 
 
@@ -120,24 +120,18 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    draft = path if _is_device(path) else draft_of(path.resolve())
+    draft = draft_of(path.resolve())
     try:
         with draft.open("wb") as stream:
-            if path.is_file() and draft != path:
-                _copy_access(path, draft)
+            if path.is_file():
+                with suppress(PermissionError):  # only root can give a file away
+                    os.chown(draft, -1, path.stat().st_gid)
+                    os.chown(draft, path.stat().st_uid, -1)
+                shutil.copymode(path, draft)
             yield stream
-        if draft != path:
-            draft.replace(path.resolve())
+        draft.replace(path.resolve())
     finally:
-        if draft != path:
-            draft.unlink(missing_ok=True)
-
-
-def _copy_access(path: Path, draft: Path) -> None:
-    with suppress(PermissionError):  # only root can give a file away
-        os.chown(draft, -1, path.stat().st_gid)
-        os.chown(draft, path.stat().st_uid, -1)
-    shutil.copymode(path, draft)
+        draft.unlink(missing_ok=True)
 
 
 def _is_device(path: Path) -> bool:
@@ -147,7 +141,7 @@ def _is_device(path: Path) -> bool:
 
 
 def remove_drafts(folder: Path, *names: str) -> None:
-    """Those that killed processes left, of the files `names`. None may be in the making."""
+    """Delete the drafts of `names` that killed processes left. None may be in the making."""
     for draft in [each for name in names for each in folder.glob(f".{name}.*") if is_draft(each)]:
         if draft.is_dir():
             shutil.rmtree(draft)

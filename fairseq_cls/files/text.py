@@ -33,7 +33,7 @@ codecs.register_error(_MARK_FAULTS, lambda error: ("\0", getattr(error, "end", 0
 
 
 class TextFile:
-    """Gzipped or not. No path means standard input, which like any pipe can be read once."""
+    """A file, gzipped or not. No path means standard input, which like any pipe is read once."""
 
     def __init__(self, path: Path | None, encoding: str | None, *, flag: bool = True) -> None:
         """`flag` says whether the command has --encoding."""
@@ -80,7 +80,7 @@ class TextFile:
                 self._copy.flush()
 
     def lines(self, newline: str = "\n") -> Iterator[str]:
-        """With their ends. `newline` is that of `open`."""
+        """The lines, with their ends. `newline` is that of `open`."""
         with self._text(newline) as stream:
             for number, line in enumerate(iter(partial(stream.readline, LONGEST_ROW + 2), ""), 1):
                 if "\0" in line:

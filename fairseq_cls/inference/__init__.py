@@ -1,5 +1,3 @@
-"""Using trained models: exporting them, and summarizing raw text."""
+"""Text in, text out: summarizers, translators and their decoders."""
 
-from fairseq_cls.compat import import_fairseq_quietly
-
-import_fairseq_quietly()
+import fairseq_cls.patches  # noqa: F401

@@ -20,9 +20,7 @@ def choose_device(name: str | None = None) -> torch.device:
     """By default a GPU, if there is one."""
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [
-        f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())
-    ]
+    gpus = [f"cuda:{index}" for index in range(_count_gpus())]
     known = ["cpu", *(["cuda", *gpus] if gpus else [])]
     if name not in known:
         raise UserError(f"The device {name} is not here. Choose from {', '.join(known)}.")
@@ -37,7 +35,7 @@ def describe_device() -> str:
 
 def require_gpus(count: int, asked: str) -> None:
     """`asked` says what asks for them."""
-    if (found := torch.cuda.device_count() if torch.cuda.is_available() else 0) >= count:
+    if (found := _count_gpus()) >= count:
         return
     if found:
         raise UserError(f"{asked}, and this machine has {found}. Lower --gpus.")
@@ -48,8 +46,12 @@ def require_gpus(count: int, asked: str) -> None:
     raise UserError(f"{asked}, and torch {torch.__version__} {cause}")
 
 
+def _count_gpus() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def release_memory() -> None:
-    """Of the GPU, for another process. torch keeps what earlier models have used."""
+    """Free the GPU's memory for another process. torch keeps what earlier models have used."""
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fairseq_cls.data.dataset import network_input
 from fairseq_cls.errors import UserError
-from fairseq_cls.inference.decoders.fairseq import BeamSearch
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.device import choose_device
 from fairseq_cls.losses.pooled import pooled_distance
 from fairseq_cls.store.checkpoint import read_model
@@ -29,17 +29,14 @@ def state_distances(
                 "Give models of the same width."
             )
     theirs = _mean_states(reference, documents)
-    real, result = torch.ones(len(documents), 1, dtype=torch.bool), {}
-    for name, model in models.items():
-        ours = _mean_states(model, documents)
-        measures = {
-            measure: pooled_distance(ours, theirs, real, real, f"mean-{measure}")
-            for measure in ("cosine", "mse")
-        }
-        result[name] = {
-            measure: {"mean": each.mean().item(), "sd": each.std(correction=0).item()}
-            for measure, each in measures.items()
-        }
+    return {name: _distances(_mean_states(m, documents), theirs) for name, m in models.items()}
+
+
+def _distances(ours: Tensor, theirs: Tensor) -> dict[str, dict[str, float]]:
+    real, result = torch.ones(len(ours), 1, dtype=torch.bool), {}
+    for measure in ("cosine", "mse"):
+        each = pooled_distance(ours, theirs, real, real, f"mean-{measure}")
+        result[measure] = {"mean": each.mean().item(), "sd": each.std(correction=0).item()}
     return result
 
 
@@ -48,14 +45,12 @@ def _mean_states(model: TrainedModel, documents: Sequence[str]) -> Tensor:
     """(documents, 1, width), over the summary that the model writes. For MCLAS, its last part."""
     source, target = model.text_codecs()
     network = model.build(source.dictionary, target.dictionary).eval().to(choose_device())
-    search, means = BeamSearch(network, target, model.decoding), []
+    decoder, means = FairseqDecoder(network, target), []
     for start in range(0, len(documents), _BATCH):
-        pieces = map(source.vocabulary.split, documents[start : start + _BATCH])
-        encoded = [source.ids(each, source.max_length) for each in pieces]
-        written = search.best(network_input(encoded))
-        states, _ = network(
-            **network.on_its_device(network_input(encoded, written)), features_only=True
-        )
+        encoded = list(map(source.ids, documents[start : start + _BATCH]))
+        written = decoder.search_batch(network_input(encoded), model.decoding)
+        batch = network.on_its_device(network_input(encoded, written))
+        states, _ = network(**batch, features_only=True)
         for row, ids in zip(states.cpu(), written, strict=True):
             means.append(row[len(ids) - len(target.last_part(ids)) : len(ids)].mean(dim=0))
     return torch.stack(means).unsqueeze(1)

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor
 
 from fairseq_cls.data.dataset import SummaryDataset, load_links, load_streams
-from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
+from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, TEACHER_ROLES, DataFolder
 from fairseq_cls.data.links import ALIGNMENT, TRANSLATOR_ATTENTION
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.files.lines import read_lines
 from fairseq_cls.losses.relay import relay_attention, relay_densely
 from fairseq_cls.store.checkpoint import read_model
-from fairseq_cls.tasks.first_weights import check_dictionaries
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def trace_relay(
     """`line` is that of the user's file, by default the split's first. `layer` counts from 1."""
     folder, limits, networks = DataFolder.open(data), {}, []
     for path, roles in ((teacher, TEACHER_ROLES), (student, STUDENT_ROLES)):
-        check_dictionaries(model := read_model(path), folder, roles)
+        (model := read_model(path)).check_data(folder, roles)
         network = model.build(*(folder.codec(role).dictionary for role in roles)).eval()
         check_range("--attention-layer", layer or 1, 1, network.decoder.num_layers)
         networks.append(network)
@@ -58,9 +57,10 @@ def trace_relay(
     shorter = min(limits["summary"], limits["teacher_summary"])
     limits |= {"summary": shorter, "teacher_summary": shorter}
 
-    streams = load_streams(folder, split, limits, impl=None, combine=False)
+    codecs = {role: folder.codec(role).with_limit(limit) for role, limit in limits.items()}
+    streams = load_streams(folder, split, codecs)
     kind = TRANSLATOR_ATTENTION if dense else ALIGNMENT
-    dataset = SummaryDataset(streams, seed=0, links=load_links(folder, split, kind, streams))
+    dataset = SummaryDataset(streams, 0, {TEACHER: load_links(folder, split, kind, streams)})
     index, line = _find_line(data, split, line)
     batch = dataset.collater([row := dataset[index]])
     teachers, students = (
@@ -68,10 +68,10 @@ def trace_relay(
         for network, name in zip(networks, ("teacher_input", "net_input"), strict=True)
     )
     if dense:
-        target, links = relay_densely(teachers, batch[kind]), batch[kind][0]
+        target, links = relay_densely(teachers, batch["teacher_links"]), batch["teacher_links"][0]
     else:
-        target = relay_attention(teachers, batch[kind], students.size(2), k)
-        links = batch[kind][0, :, None] == torch.arange(students.size(2))
+        target = relay_attention(teachers, batch["teacher_links"], students.size(2), k)
+        links = batch["teacher_links"][0, :, None] == torch.arange(students.size(2))
     if not links.any():
         raise UserError(
             f"Line {line} of {split} has no alignment: it is a real source-language document, or "
@@ -82,13 +82,8 @@ def trace_relay(
         return [folder.codec(role).dictionary[id_] for id_ in row[role].tolist()]
 
     matrices: tuple[Tensor, ...] = teachers[0], links, target[0], students[0]
-    return RelayExample(
-        line,
-        pieces("summary"),
-        pieces("teacher_document"),
-        pieces("document"),
-        *(matrix.float().numpy() for matrix in matrices),
-    )
+    summary, document, source = map(pieces, ("summary", "teacher_document", "document"))
+    return RelayExample(line, summary, document, source, *(m.float().numpy() for m in matrices))
 
 
 def _find_line(data: Path, split: str, line: int | None) -> tuple[int, int]:

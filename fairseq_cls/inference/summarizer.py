@@ -6,30 +6,41 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from torch import Tensor
+from torch import Tensor, tensor
 from tqdm import tqdm
 
+from fairseq_cls.data.codec import Codec, Truncation
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.files.lines import batched
-from fairseq_cls.inference.decoders.fairseq import Decoding
-from fairseq_cls.inference.decoders.opening import Engine
+from fairseq_cls.inference.decoders.opening import open_decoder
 from fairseq_cls.inference.device import choose_device
 from fairseq_cls.inference.translation.documents import translate_documents
 from fairseq_cls.inference.translation.opening import open_translator
+from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.store.folder import read_model_folder
 from fairseq_cls.store.pipeline import SUMMARIZER, Pipeline, translator_of
 from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.text.identification import Numbered, Stray, other_language, sample
 from fairseq_cls.text.languages import same_language
 from fairseq_cls.text.normalization import normalize, unwrap
-from fairseq_cls.text.truncation import Truncation
 from fairseq_cls.text.words import bare_figure, has_words
 
 logger = logging.getLogger(__name__)
 
 _BATCHES_IN_CHUNK = 32
+
+
+class _Job(NamedTuple):
+    """The settings of one call, and what it has to report."""
+
+    source: Codec
+    decoding: Decoding
+    batch_size: int
+    truncation: Truncation
+    faults: Counter[str]
+    """How many translations were "empty" or "runaway"."""
 
 
 class Summarizer:
@@ -38,8 +49,8 @@ class Summarizer:
     def __init__(
         self, model: TrainedModel, device: str | None = None, engine: str | None = None
     ) -> None:
-        self._engine = Engine(model, choose_device(device), engine)
-        self._source, self._target = self._engine.source, self._engine.target
+        self._decoder = open_decoder(model, choose_device(device), engine)
+        self._source, self._target = model.text_codecs()
         self._decoding = model.decoding
 
     @classmethod
@@ -112,28 +123,29 @@ class Summarizer:
         """Internal: `summarize` for any number of documents, of which it holds one chunk."""
         check_range("The batch size", batch_size, 1)
         limit = self._source.max_length if max_source_length is None else max_source_length
-        most = self._engine.network.encoder.max_positions()
+        most = self._decoder.network.encoder.max_positions()
         check_range("The maximum source length", limit, 2, most)
         decoding = self._decoding.changed(**{k: v for k, v in search.items() if v is not None})
-        self._engine.search(decoding)  # refuses bad bounds, also with no document
-        counts, truncation = Counter[str](), Truncation(limit)
+        self._decoder.bounded(decoding)  # refuses bad bounds, also with no document
+        source = self._source.with_limit(limit)
+        job = _Job(source, decoding, batch_size, Truncation(limit), Counter())
         for number, chunk in enumerate(batched(documents, _BATCHES_IN_CHUNK * batch_size)):
             if check_text and not number:
                 self._check(chunk, "")
             texts = [unwrap(text) if has_words(text) else "" for text in chunk]
-            written = self._summaries(texts, decoding, truncation, batch_size, counts)
+            written = self._summaries(texts, job)
             for document, text, summary in zip(chunk, texts, written, strict=True):
                 yield normalize(summary if text else bare_figure(document))
-        if truncation.cut:
+        if job.truncation.cut:
             advice = f" --max-source-length goes up to {most:,}." * (limit < most)
-            logger.warning("%s%s", truncation.describe("documents"), advice)
-        if counts["empty"] or counts["runaway"]:
+            logger.warning("%s%s", job.truncation.describe("documents"), advice)
+        if job.faults.total():
             message = "Sentences with an empty translation: %d; a runaway one: %d."
-            logger.warning(message, counts["empty"], counts["runaway"])
+            logger.warning(message, job.faults["empty"], job.faults["runaway"])
 
     @property
     def _first_symbols(self) -> Sequence[str]:
-        """Of the model that reads the user's documents."""
+        """The pieces of the model that reads the user's documents."""
         return self._source.vocabulary.symbols
 
     def _check(self, documents: Sequence[str], hint: str) -> None:
@@ -141,30 +153,22 @@ class Summarizer:
             error = stray.refusal(f"Document {stray.number}", "the text", "Check the model")
             raise UserError(f"{error}{hint}")
 
-    def _summaries(
-        self,
-        chunk: list[str],
-        decoding: Decoding,
-        truncation: Truncation,
-        batch_size: int,
-        counts: Counter[str],
-    ) -> list[str]:
+    def _summaries(self, chunk: list[str], job: _Job) -> list[str]:
         """Made to write more than a document says, a model would invent the rest."""
         summaries, by_minimum = list(chunk), defaultdict[int, dict[int, Tensor]](dict)
         is_monolingual = same_language(self._source.lang, self._target.lang)
-        for row, pieces in enumerate(map(self._source.vocabulary.split, chunk)):
-            if is_monolingual and 0 < len(pieces) < decoding.min_length:
+        for row, (ids, length, _) in enumerate(map(job.source.encode, chunk)):
+            if is_monolingual and 1 < length <= job.decoding.min_length:
                 continue  # it is its own summary
-            truncation.add(len(pieces) + 1)
-            if pieces:
-                ids = self._source.ids(pieces, truncation.limit)
-                by_minimum[min(decoding.min_length, len(pieces))][row] = ids
+            job.truncation.add(length, len(ids))
+            if length > 1:
+                by_minimum[min(job.decoding.min_length, length - 1)][row] = tensor(ids)
             else:
                 summaries[row] = ""
         for minimum, rows in by_minimum.items():
-            search = self._engine.search(replace(decoding, min_length=minimum))
-            for row, ids in zip(rows, search.best_of([*rows.values()], batch_size), strict=True):
-                written = self._target.text(ids)
+            decoder, decoding = self._decoder, replace(job.decoding, min_length=minimum)
+            found = decoder.search([*rows.values()], decoding, job.batch_size, decoder.workers)
+            for row, written in zip(rows, map(self._target.decode, found), strict=True):
                 summaries[row] = self._source.vocabulary.speller.restore(written, chunk[row])
         return summaries
 
@@ -176,11 +180,9 @@ class _PipelineSummarizer(Summarizer):
         self, folder: Path, pipeline: Pipeline, device: str | None, engine: str | None
     ) -> None:
         super().__init__(read_model_folder(folder / SUMMARIZER), device, engine)
-        languages = pipeline.source_lang, pipeline.target_lang
+        name, languages = str(translator_of(folder)), (pipeline.source_lang, pipeline.target_lang)
         self._pipeline = pipeline
-        self._translator = open_translator(
-            str(translator_of(folder)), *languages, pipeline.prefix, device, engine
-        )
+        self._translator = open_translator(name, *languages, pipeline.prefix, device, engine)
 
     @property
     def source_lang(self) -> str:
@@ -192,28 +194,19 @@ class _PipelineSummarizer(Summarizer):
 
     @property
     def _first_symbols(self) -> Sequence[str]:
-        return (
-            self._translator.symbols if self._pipeline.translates_first else super()._first_symbols
-        )
-
-    def _summaries(
-        self,
-        chunk: list[str],
-        decoding: Decoding,
-        truncation: Truncation,
-        batch_size: int,
-        counts: Counter[str],
-    ) -> list[str]:
         if self._pipeline.translates_first:
-            chunk = self._translate(chunk, counts)
-        summaries = super()._summaries(chunk, decoding, truncation, batch_size, counts)
-        return summaries if self._pipeline.translates_first else self._translate(summaries, counts)
+            return self._translator.symbols
+        return super()._first_symbols
 
-    def _translate(self, texts: list[str], counts: Counter[str]) -> list[str]:
-        beam = self._pipeline.beam
-        results = translate_documents(self._translator, texts, beam)
+    def _summaries(self, chunk: list[str], job: _Job) -> list[str]:
+        if self._pipeline.translates_first:
+            return super()._summaries(self._translate(chunk, job), job)
+        return self._translate(super()._summaries(chunk, job), job)
+
+    def _translate(self, texts: list[str], job: _Job) -> list[str]:
+        results = translate_documents(self._translator, texts, self._pipeline.beam)
         for result in results:
-            counts.update(empty=result.empty, runaway=result.runaway)
+            job.faults.update(empty=result.empty, runaway=result.runaway)
         return [result.text for result in results]
 
 

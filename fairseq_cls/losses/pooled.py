@@ -3,15 +3,13 @@
 import torch
 from torch import Tensor
 
-POOLED_DISTANCES = ("mean-cosine", "mean-mse", "max-cosine", "max-mse")
-
 
 def pooled_distance(
     student: Tensor, teacher: Tensor, student_mask: Tensor, teacher_mask: Tensor, kind: str
 ) -> Tensor:
     """(B,) 1 minus the cosine, or the squared error per dimension; 0 where a side has no token.
 
-    The arguments are those of `sinkhorn_divergence`, and `kind` is one of `POOLED_DISTANCES`.
+    The arguments are those of `sinkhorn_divergence`, and `kind` is such as "max-mse".
     """
     pooling, _, measure = kind.partition("-")
     ours = _pool(student, student_mask, pooling)

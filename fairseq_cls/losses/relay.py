@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
+from fairseq_cls.defaults import RELAY_K
+
 
 def relay_attention(
-    teacher_attention: Tensor, alignment: Tensor, source_length: int, k: int = 4
+    teacher_attention: Tensor, alignment: Tensor, source_length: int, k: int = RELAY_K
 ) -> Tensor:
     """Where the student should attend: the translations of the teacher's `k` favourite positions.
 

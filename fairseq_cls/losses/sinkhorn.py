@@ -7,15 +7,11 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from fairseq_cls.losses.transport import (
-    Points,
-    Transport,
-    annealed_together,
-    annealed_transport,
-    are_far_apart,
-    exact_transport,
-    staying_in_place,
-)
+from fairseq_cls.losses import transport
+from fairseq_cls.losses.transport import Points, Transport
+
+EPSILON, ITERATIONS = 0.0025, 14
+"""The paper's."""
 
 
 class SinkhornResult(NamedTuple):
@@ -30,9 +26,9 @@ def sinkhorn_divergence(
     teacher: Tensor,
     student_mask: Tensor,
     teacher_mask: Tensor,
-    epsilon: float = 0.0025,
+    epsilon: float = EPSILON,
     *,
-    iterations: int = 14,
+    iterations: int = ITERATIONS,
     solver: Literal["annealed", "exact"] = "annealed",
 ) -> SinkhornResult:
     """Debiased transport cost between two summaries' states (Nguyen and Luu 2022, eq. 7).
@@ -75,8 +71,11 @@ class _Divergence(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         """`places` are those of `x`, which autograd would not find in there."""
         if solver == "exact":
-            across = exact_transport(x.costs_to(y), x.weights, y.weights)
-            own, other = staying_in_place(x, epsilon=0), staying_in_place(y, epsilon=0)
+            across = transport.exact_transport(x.costs_to(y), x.weights, y.weights)
+            own, other = (
+                transport.staying_in_place(x, epsilon=0),
+                transport.staying_in_place(y, epsilon=0),
+            )
             error = torch.zeros_like(across.value)
         else:
             across, own, other = _transports(x, y, epsilon, iterations)
@@ -102,10 +101,20 @@ class _Divergence(torch.autograd.Function):
 def _transports(x: Points, y: Points, epsilon: float, iterations: int) -> list[Transport]:
     """From x to y, from x to x, and from y to y."""
     # Skipping the last two saves 2% to 4% of an update on a CPU. A GPU would wait for the check.
-    if x.places.is_cpu and are_far_apart(x, epsilon) and are_far_apart(y, epsilon):
-        across = annealed_transport(x.costs_to(y), x.weights, y.weights, epsilon, iterations)
-        return [across, staying_in_place(x, epsilon), staying_in_place(y, epsilon)]
-    return annealed_together([(x, y), (x, x), (y, y)], epsilon, iterations)
+    if (
+        x.places.is_cpu
+        and transport.are_far_apart(x, epsilon)
+        and transport.are_far_apart(y, epsilon)
+    ):
+        across = transport.annealed_transport(
+            x.costs_to(y), x.weights, y.weights, epsilon, iterations
+        )
+        return [
+            across,
+            transport.staying_in_place(x, epsilon),
+            transport.staying_in_place(y, epsilon),
+        ]
+    return transport.annealed_together([(x, y), (x, x), (y, y)], epsilon, iterations)
 
 
 def _uniform_weights(mask: Tensor, dtype: torch.dtype) -> Tensor:

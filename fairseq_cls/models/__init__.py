@@ -1,5 +1,3 @@
-"""The model that is registered with fairseq, and trained models on disk."""
+"""Networks: the model that is registered with fairseq, and its kinds."""
 
-from fairseq_cls.compat import import_fairseq_quietly
-
-import_fairseq_quietly()
+import fairseq_cls.patches  # noqa: F401

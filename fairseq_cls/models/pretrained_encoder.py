@@ -4,8 +4,8 @@ import json
 import logging
 import sys
 import unicodedata
-from collections.abc import Sequence
-from functools import cached_property
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,76 +16,76 @@ from fairseq.models.transformer import TransformerEncoderBase
 from torch import Tensor
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.hub import (
-    SAFELY,
-    import_transformers,
-    load_tokenizer,
-    loading,
-    stored_config,
-)
-from fairseq_cls.models.seq2seq.blueprint import SETTING
+from fairseq_cls.models import hub
+from fairseq_cls.models.kind import PRETRAINED_ENCODER, Backbone, NetworkKind, set_defaults
+from fairseq_cls.text.columns import Column
 from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
 
 logger = logging.getLogger(__name__)
 
-PRETRAINED = "pretrained"
-"""The `param_group` of its parameters, an attribute that fairseq keeps under --fp16."""
 _MOST_FOREIGN = 0.05
 _SAMPLED_ROWS = 100
 
 
-class EncoderBackbone:
-    """What the user named. Its weights are read only when they are asked for."""
-
-    def __init__(self, name: str, config: Any, tokenizer: Any) -> None:
-        self.name, self._config, self._tokenizer = name, config, tokenizer
+class PretrainedEncoderKind(NetworkKind):
+    setting = "backbone_config"
+    description = "a pretrained encoder under a new decoder"
+    backbones = "an encoder like google-bert/bert-base-multilingual-cased"
 
     @classmethod
-    def open(cls, name: str, config: Any) -> "EncoderBackbone | None":
-        """None for a model of another kind."""
-        with loading(f"The backbone {name}"):
-            backbone = cls(name, config, tokenizer := load_tokenizer(name))
-        return backbone if tokenizer.is_fast and None not in backbone._specials else None
+    def open_backbone(cls, name: str, config: Any, prefix: str | None) -> Backbone | None:
+        if config.is_encoder_decoder:
+            return None
+        with hub.loading(f"The backbone {name}"):
+            tokenizer = hub.load_tokenizer(name)
+        suits = tokenizer.is_fast and None not in _specials(tokenizer)
+        return _EncoderBackbone(name, config, tokenizer) if suits else None
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        tokenizer = self._tokenizer.backend_tokenizer.to_str()
-        return Vocabulary.from_pretrained(tokenizer, self._specials)
+    def build(self, args: Namespace, task: Any) -> tuple[Any, Any]:
+        args.share_all_embeddings, args.encoder_layers = False, 0
+        set_defaults(args, {"share_decoder_input_output_embed": True})
+        _, decoder = super().build(args, task)
+        config, recomputes = self.settings[self.setting], args.checkpoint_activations
+        return _Encoder(task.source_dictionary, config, recomputes), decoder
 
-    @property
-    def max_lengths(self) -> tuple[int, int]:
-        """Of a document, and of a summary, which a new decoder writes."""
-        return _max_length(self._config), sys.maxsize
+    def check_text(
+        self, name: object, vocabulary: Vocabulary, column: Column, texts: Sequence[str]
+    ) -> None:
+        """An uncased BERT strips marks, which changes the words of Vietnamese and Japanese."""
+        texts = texts[:_SAMPLED_ROWS]
+        if _marks([vocabulary.join(vocabulary.split(text)) for text in texts]) < _marks(texts) / 2:
+            message = "%s removes the accents and other marks of %s. A cased model keeps them."
+            logger.warning(message, name, column)
 
-    @property
-    def network(self) -> dict[str, Any]:
-        """The settings from which the encoder is rebuilt with no download."""
-        return {
-            "backbone_config": json.dumps(stored_config(self._config)),
-            SETTING: None,
-            "encoder_embed_dim": self._config.hidden_size,
+    def dictionary_sizes(self, weights: Mapping[str, Tensor]) -> tuple[int, int]:
+        return len(weights["encoder.library_ids"]), len(weights["decoder.embed_tokens.weight"])
+
+
+class _EncoderBackbone(Backbone):
+    def __init__(self, name: str, config: Any, tokenizer: Any) -> None:
+        self.name, self._tokenizer = name, tokenizer
+        described = tokenizer.backend_tokenizer.to_str()
+        self.vocabulary = Vocabulary.from_pretrained(described, _specials(tokenizer))
+        self.max_lengths = _max_length(config), sys.maxsize
+        settings = {
+            PretrainedEncoderKind.setting: json.dumps(hub.stored_config(config)),
+            "encoder_embed_dim": config.hidden_size,
             "max_source_positions": self.max_lengths[0],
         }
+        self.kind = PretrainedEncoderKind(settings)
 
-    def warn_of_lost_marks(self, columns: Sequence[Sequence[str]]) -> None:
-        """An uncased BERT strips them, which changes the words of Vietnamese and Japanese."""
-        vocabulary = self.vocabulary
-        texts = [text for column in columns for text in column[:_SAMPLED_ROWS]]
-        written = [vocabulary.join(vocabulary.split(text)) for text in texts]
-        if _marks(written) < _marks(texts) / 2:
-            message = "%s removes this text's accents and other marks. A cased model keeps them."
-            logger.warning(message, self.name)
-
-    def download(self) -> None:
-        self._load()
+    def load(self) -> Any:
+        with hub.loading(f"The backbone {self.name}") as library:
+            model = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, **hub.SAFELY)
+        return _without_pooler(model)
 
     def save(self, folder: Path) -> None:
-        self._load().save_pretrained(folder)
+        self.load().save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
 
     def initialise(self, model: Any, source: Vocabulary, target: Vocabulary) -> None:
         """Give the encoder its weights, and a decoder of the same width the same embeddings."""
-        library = self._load()
+        library = self.load()
         model.encoder.model.load_state_dict(library.state_dict())
         model.encoder.library_ids.copy_(self._library_ids(source))
         table = library.get_input_embeddings().weight.detach()
@@ -93,15 +93,10 @@ class EncoderBackbone:
         if embeddings.size(1) == table.size(1):
             embeddings.copy_(table[self._library_ids(target)])
 
-    @property
-    def _specials(self) -> list[str]:
-        """In the order of fairseq's."""
-        return [getattr(self._tokenizer, f"{name}_token") for name in ("cls", "pad", "sep", "unk")]
-
     def _library_ids(self, vocabulary: Vocabulary) -> Tensor:
         """By the token's string, since a fairseq dictionary numbers them otherwise."""
         ids = self._tokenizer.get_vocab()
-        ids |= {ours: ids[theirs] for ours, theirs in zip(SPECIALS, self._specials, strict=True)}
+        ids |= zip(SPECIALS, map(ids.get, _specials(self._tokenizer)), strict=True)
         ids.setdefault(SEPARATOR, ids.get(self._tokenizer.mask_token, ids["<unk>"]))
         foreign = sum(symbol not in ids for symbol in vocabulary.symbols) / len(vocabulary.symbols)
         if foreign > _MOST_FOREIGN:
@@ -111,27 +106,22 @@ class EncoderBackbone:
             )
         return torch.tensor([ids.get(symbol, ids["<unk>"]) for symbol in vocabulary.symbols])
 
-    def _load(self) -> Any:
-        with loading(f"The backbone {self.name}") as library:
-            model = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, **SAFELY)
-        return _without_pooler(model)
 
-
-class PretrainedEncoder(FairseqEncoder):
+class _Encoder(FairseqEncoder):
     """It reads [CLS] first, as in pretraining, but returns one state for each of our tokens."""
 
     library_ids: Tensor
 
     def __init__(self, dictionary: Dictionary, config: str, recomputes: bool) -> None:
         super().__init__(dictionary)
-        library = import_transformers()
+        library = hub.import_transformers()
         settings = library.AutoConfig.for_model(**json.loads(config))
         self.model = _without_pooler(library.AutoModel.from_config(settings, dtype=torch.float32))
         if recomputes:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
         self.register_buffer("library_ids", torch.zeros(len(dictionary), dtype=torch.long))
         for parameter in self.model.parameters():
-            parameter.param_group = PRETRAINED
+            parameter.param_group = PRETRAINED_ENCODER
 
     def forward(self, src_tokens: Tensor, **_: Any) -> dict[str, list[Tensor]]:
         start = torch.full_like(src_tokens[:, :1], self.dictionary.bos())
@@ -149,6 +139,11 @@ class PretrainedEncoder(FairseqEncoder):
 
     def max_positions(self) -> int:
         return _max_length(self.model.config)
+
+
+def _specials(tokenizer: Any) -> list[str]:
+    """In the order of fairseq's."""
+    return [getattr(tokenizer, f"{name}_token") for name in ("cls", "pad", "sep", "unk")]
 
 
 def _marks(texts: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""The student network, which carries a frozen teacher while it trains."""
+"""The student network, which carries its frozen teachers while it trains."""
 
 import copy
 from argparse import Namespace
@@ -6,21 +6,23 @@ from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-import torch
 from fairseq.data import Dictionary
 from fairseq.models import ARCH_CONFIG_REGISTRY, register_model, register_model_architecture
 from fairseq.models.transformer import TransformerModel
 from torch import Tensor
 
+from fairseq_cls.data.dataset import PAD
+from fairseq_cls.data.folder import TEACHER
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.pretrained_encoder import PretrainedEncoder
-from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
-from fairseq_cls.models.seq2seq.network import build_seq2seq
-from fairseq_cls.models.teacher_cache import TeacherCache
+from fairseq_cls.models.kind import set_defaults
+from fairseq_cls.models.kinds import kind_of
+from fairseq_cls.models.teacher import Teacher, TeacherOutput
 
 MODEL_NAME = "teacher_student"
 POSITIONS = ("max_source_positions", "max_target_positions")
-COMPANION = "companion."  # how the names of its weights start
+AUXILIARY = "companion"
+"""What checkpoints and logs call an auxiliary network."""
+_Input = Mapping[str, Tensor]
 
 # Width, feed-forward width, layers, heads and dropout; the encoder and the decoder are alike.
 _SIZES = {
@@ -31,27 +33,36 @@ _SIZES = {
 }
 
 
-class TeacherOutput(NamedTuple):
+class NetworkOutput(NamedTuple):
+    log_probs: Tensor
+    """(B, T, vocabulary) in fp32. A network that copies has mixed that in."""
     states: Tensor
-    """(B, T, D) the decoder's output, after its final layer norm."""
     mask: Tensor
-    """(B, T) True on real tokens."""
     attention: Tensor
-    """(B, T, document) averaged over heads."""
-    logits: Tensor | None
-    """(B, T, vocabulary), if they were asked for."""
+    """These three are as in `TeacherOutput`."""
+    auxiliary: Tensor | None
+    """An auxiliary network's log-probabilities, if it was given an input."""
+
+
+def run_network(model: Any, inputs: _Input, layer: int | None, auxiliary: Any) -> NetworkOutput:
+    """No method, since distributed training wraps the model and has to see the call."""
+    logits, extra = model(**inputs, alignment_layer=layer, auxiliary_input=auxiliary)
+    log_probs = model.get_normalized_probs((logits, extra), log_probs=True)
+    mask = inputs["prev_output_tokens"].ne(PAD)
+    return NetworkOutput(log_probs, extra["states"], mask, extra["attn"][0], extra.get(AUXILIARY))
 
 
 @register_model(MODEL_NAME)
 class TeacherStudentModel(TransformerModel):
-    """A stock Transformer in its parameters and checkpoints, unless it has a backbone.
+    """A network of any kind. The plain kind is a stock Transformer, also in its checkpoints.
 
-    The teacher is no submodule: fairseq would save it, optimise it and put it in train mode.
-    A companion is one: it is trained beside the model, and dropped when that is loaded alone.
+    An auxiliary network is trained beside it, and dropped when it is loaded alone.
     """
 
-    teacher: "TeacherStudentModel | None" = None
-    _teacher_cache: TeacherCache | None = None
+    def __init__(self, args: Namespace, encoder: Any, decoder: Any) -> None:
+        super().__init__(args, encoder, decoder)
+        self.kind = kind_of(vars(args))
+        self.teachers: dict[str, Teacher] = {}
 
     @classmethod
     def hub_models(cls) -> dict[str, str]:
@@ -59,55 +70,42 @@ class TeacherStudentModel(TransformerModel):
 
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> "TeacherStudentModel":
-        if blueprint := Seq2SeqConfig.of(vars(args)):
-            set_defaults(args, {"dropout": blueprint.config[blueprint.family.dropout]})
-            whole = cls(args, *build_seq2seq(blueprint, args, task.target_dictionary))
-            whole.settings = args
-            return whole
-        backbone = getattr(args, "backbone_config", None)
-        joint = task.source_dictionary == task.target_dictionary and not backbone
-        args.share_all_embeddings = joint and getattr(args, "share_all_embeddings", True)
-        if backbone:
-            args.encoder_layers = 0
-            set_defaults(args, {"share_decoder_input_output_embed": True})
-        model: TeacherStudentModel = super().build_model(args, task)
-        model.settings = args
-        if backbone:
-            recomputes = args.checkpoint_activations
-            model.encoder = PretrainedEncoder(task.source_dictionary, backbone, recomputes)
-        return model
+        return cls(args, *kind_of(vars(args)).build(args, task))
 
-    def on_its_device(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    @property
+    def auxiliary(self) -> Any:
+        return getattr(self, AUXILIARY, None)
+
+    def on_its_device(self, batch: _Input) -> dict[str, Tensor]:
         device = next(self.parameters()).device
         return {name: tensor.to(device) for name, tensor in batch.items()}
 
     def add_second_decoder(self) -> None:
-        self._refuse_if_whole("a second decoder")
-        self.companion = copy.deepcopy(self.decoder)
+        self._refuse_if_complete("a second decoder")
+        self.add_module(AUXILIARY, copy.deepcopy(self.decoder))
 
     def add_translator(self, source: Dictionary) -> None:
         """It writes this model's documents, with the embeddings that this model reads them by."""
-        self._refuse_if_whole("a translator")
+        self._refuse_if_complete("a translator")
         task = SimpleNamespace(source_dictionary=source, target_dictionary=self.encoder.dictionary)
         tying = {"share_all_embeddings": False, "share_decoder_input_output_embed": True}
-        self.companion = self.build_model(Namespace(**{**vars(self.settings), **tying}), task)
-        self.companion.decoder.embed_tokens = shared = self.encoder.embed_tokens
-        self.companion.decoder.output_projection.weight = shared.weight
+        translator = self.build_model(Namespace(**{**self.kind.settings, **tying}), task)
+        translator.decoder.embed_tokens = shared = self.encoder.embed_tokens
+        translator.decoder.output_projection.weight = shared.weight
+        self.add_module(AUXILIARY, translator)
 
     def upgrade_state_dict(self, state_dict: dict[str, Tensor]) -> None:
-        stored = [name for name in state_dict if name.startswith(COMPANION)]
-        if not hasattr(self, "companion"):
+        stored = [name for name in state_dict if name.startswith(f"{AUXILIARY}.")]
+        if self.auxiliary is None:
             for name in stored:
                 del state_dict[name]
         elif not stored:
-            state_dict.update(self.companion.state_dict(prefix=COMPANION))
+            state_dict.update(self.auxiliary.state_dict(prefix=f"{AUXILIARY}."))
         super().upgrade_state_dict(state_dict)
 
-    def attach_teacher(self, teacher: "TeacherStudentModel", cache_bytes: float = 0) -> None:
+    def attach_teacher(self, network: Any, cache_bytes: float = 0, name: str = TEACHER) -> None:
         like = next(self.parameters())
-        frozen = teacher.requires_grad_(False).eval().to(like.device, like.dtype)
-        object.__setattr__(self, "teacher", frozen)
-        self._teacher_cache = TeacherCache(cache_bytes) if cache_bytes else None
+        self.teachers[name] = Teacher(network.to(like.device, like.dtype), cache_bytes)
 
     def forward(
         self,
@@ -118,72 +116,36 @@ class TeacherStudentModel(TransformerModel):
         features_only: bool = False,
         alignment_layer: int | None = None,
         alignment_heads: int | None = None,
-        companion_input: Mapping[str, Tensor] | None = None,
+        auxiliary_input: _Input | None = None,
     ) -> tuple[Tensor, dict[str, Any]]:
-        """As the stock Transformer, with the decoder's "states", and the "companion"'s logits."""
+        """As the stock Transformer, with the decoder's "states" among the extras."""
+        attention = {"alignment_layer": alignment_layer, "alignment_heads": alignment_heads}
         encoded = self.encoder(
             src_tokens, src_lengths=src_lengths, return_all_hiddens=return_all_hiddens
         )
-        states, extra = self.decoder.extract_features(
-            prev_output_tokens,
-            encoded,
-            alignment_layer=alignment_layer,
-            alignment_heads=alignment_heads,
-        )
+        states, extra = self.decoder.extract_features(prev_output_tokens, encoded, **attention)
         extra.setdefault("states", states)
-        if companion_input and isinstance(self.companion, TeacherStudentModel):
-            extra["companion"], _ = self.companion(**companion_input)
-        elif companion_input:
-            extra["companion"], _ = self.companion(companion_input["prev_output_tokens"], encoded)
+        if auxiliary_input and (auxiliary := self.auxiliary):
+            if isinstance(auxiliary, TeacherStudentModel):
+                output = auxiliary(**auxiliary_input)
+            else:
+                output = auxiliary(auxiliary_input["prev_output_tokens"], encoded)
+            extra[AUXILIARY] = auxiliary.get_normalized_probs(output, True, None)
         return states if features_only else self.output_layer(states), extra
 
-    @torch.no_grad()
-    def run_teacher(
-        self,
-        teacher_input: Mapping[str, Tensor],
-        *,
-        logits: bool = False,
-        alignment_layer: int | None = None,
-    ) -> TeacherOutput:
-        """The teacher, forced to write its own gold summaries. Rows without one are masked."""
-        teacher, cache = self.teacher, self._teacher_cache
-        assert teacher is not None, "the task attaches the teacher"
+    def run_teacher(self, teacher_input: _Input, **options: Any) -> TeacherOutput:
+        """That of --teacher."""
+        return self.teachers[TEACHER](teacher_input, **options)
 
-        def compute() -> tuple[Tensor, Tensor]:
-            states, extra = teacher(
-                **teacher_input,
-                features_only=True,
-                return_all_hiddens=False,
-                alignment_layer=alignment_layer,
-            )
-            return states, extra["attn"][0]
-
-        setting = alignment_layer, next(teacher.parameters()).type()
-        states, attention = cache.recall(teacher_input, setting, compute) if cache else compute()
-        real = teacher_input["prev_output_tokens"].ne(teacher.decoder.padding_idx)
-        mask = real & (real.sum(dim=1, keepdim=True) > 1)
-        # Logits are many times the size of the states that give them, so they are not kept.
-        return TeacherOutput(
-            states, mask, attention, teacher.output_layer(states) if logits else None
-        )
-
-    def _refuse_if_whole(self, companion: str) -> None:
-        if Seq2SeqConfig.of(vars(self.settings)):
-            raise UserError(
-                f"A whole pretrained model cannot take {companion}. Use another criterion."
-            )
+    def _refuse_if_complete(self, part: str) -> None:
+        if self.kind.is_complete:
+            raise UserError(f"A pretrained encoder-decoder cannot take {part}. Use another loss.")
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Any:
         # Every change of device or precision passes through here.
-        if self.teacher is not None:
-            self.teacher._apply(fn, *args, **kwargs)
+        for teacher in self.teachers.values():
+            teacher.network._apply(fn, *args, **kwargs)
         return super()._apply(fn, *args, **kwargs)
-
-
-def set_defaults(args: Namespace, settings: Mapping[str, Any]) -> None:
-    for name, value in settings.items():
-        if getattr(args, name, None) is None:
-            setattr(args, name, value)
 
 
 def architecture_settings(arch: str) -> dict[str, Any]:
@@ -199,13 +161,8 @@ def _inherited_architecture(args: Namespace) -> None:
 
 
 def _register_size(name: str, width: int, ffn: int, layers: int, heads: int, drop: float) -> None:
-    stack = {
-        "embed_dim": width,
-        "ffn_embed_dim": ffn,
-        "layers": layers,
-        "attention_heads": heads,
-        "normalize_before": True,
-    }
+    sizes = {"embed_dim": width, "ffn_embed_dim": ffn, "layers": layers, "attention_heads": heads}
+    stack = {**sizes, "normalize_before": True}
     settings = {f"{part}_{key}": stack[key] for part in ("encoder", "decoder") for key in stack}
 
     @register_model_architecture(MODEL_NAME, f"{MODEL_NAME}_{name}")

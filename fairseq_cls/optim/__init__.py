@@ -1,5 +1,3 @@
 """The optimizer that is registered with fairseq."""
 
-from fairseq_cls.compat import import_fairseq_quietly
-
-import_fairseq_quietly()
+import fairseq_cls.patches  # noqa: F401

@@ -1,5 +1,6 @@
 """Adam with a learning rate of its own for a pretrained encoder."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -8,8 +9,7 @@ from fairseq.optim import adam, register_optimizer
 from torch.nn import Parameter
 
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.pretrained_encoder import PRETRAINED
-from fairseq_cls.models.seq2seq.network import WHOLE
+from fairseq_cls.models.kind import ALL_PRETRAINED, PRETRAINED_ENCODER
 
 OPTIMIZER_NAME = "adam_two_rates"
 
@@ -27,12 +27,13 @@ class FairseqAdam(adam.FairseqAdam):
     """With no pretrained encoder this is fairseq's Adam, whose name lets it resume its state."""
 
     def __init__(self, cfg: TwoRatesConfig, params: Iterable[Parameter]) -> None:
-        new: list[Parameter] = []
-        pretrained: list[Parameter] = []
+        groups = defaultdict[str | None, list[Parameter]](list)
         for each in params:
-            (pretrained if getattr(each, "param_group", None) == PRETRAINED else new).append(each)
+            groups[getattr(each, "param_group", None)].append(each)
+        pretrained = groups.pop(PRETRAINED_ENCODER, [])
+        new = [each for group in groups.values() for each in group]
         super().__init__(cfg, [{"params": group} for group in (new, pretrained) if group])
-        if all(getattr(p, "param_group", None) == WHOLE and p.dtype == torch.float32 for p in new):
+        if groups.keys() == {ALL_PRETRAINED} and new[0].dtype == torch.float32:
             # fairseq's own Adam would add a tenth to each update.
             self._optimizer = torch.optim.AdamW(new, **self.optimizer_config, fused=True)
         check_range("--encoder-lr", cfg.encoder_lr, 0)

@@ -13,7 +13,6 @@ from torch import distributed
 
 from fairseq_cls import stopping
 from fairseq_cls.patches import saving
-from fairseq_cls.patches.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -21,15 +20,13 @@ _PROGRAM = "fairseq_cli.train"
 _Outcome = tuple[list[float | None], bool]
 
 
-def install(save_interval_minutes: float) -> None:
-    """Does nothing unless this process is fairseq-train. Call it before that builds its trainer."""
+def take_over(save_interval_minutes: float) -> None:
+    """Does nothing unless this process is fairseq-train."""
     program: Any = sys.modules.get(_PROGRAM)
-    if program is None or program.Trainer is Trainer:
-        return
-    program.Trainer = Trainer
-    program.train = functools.partial(_unless_finished, program.train)
-    program.validate_and_save = _Saver(program.validate_and_save, 60 * save_interval_minutes)
-    saving.install()
+    if program and not isinstance(program.validate_and_save, _Saver):
+        program.train = functools.partial(_unless_finished, program.train)
+        program.validate_and_save = _Saver(program.validate_and_save, 60 * save_interval_minutes)
+        saving.save_atomically()
 
 
 def patience_state() -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Checkpoints that are whole under every one of their names, whenever the process dies."""
 
+import argparse
 import os
 import shutil
 from collections.abc import Callable
@@ -12,7 +13,15 @@ from fairseq import checkpoint_utils
 from fairseq_cls.errors import disk_full, is_disk_full
 
 
-def install() -> None:
+def allow_stored_arguments() -> None:
+    """Checkpoints hold their command line as a Namespace, which torch refuses to load by default.
+
+    Allowing that one class keeps `weights_only` on, so a checkpoint still cannot run code.
+    """
+    torch.serialization.add_safe_globals([argparse.Namespace])
+
+
+def save_atomically() -> None:
     checkpoint_utils.torch_persistent_save = _save
     checkpoint_utils.PathManager = _Linking
 

@@ -1,33 +1,43 @@
-"""fairseq's SequenceGenerator, with one copy of each document for all of its hypotheses."""
+"""fairseq's beam search, with rules that hold, and one copy of a document for its whole beam."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from fairseq.data import Dictionary
-from fairseq.models.transformer import TransformerDecoderBase
+from fairseq.models.transformer import TransformerDecoder
 from fairseq.sequence_generator import EnsembleModel, SequenceGenerator
 from torch import Tensor
 
-from fairseq_cls.models.teacher_student import TeacherStudentModel
+
+def enforce_rules(generator: Any, separator: int, forbidden: Sequence[int]) -> None:
+    """Without its CUDA extension, fairseq looks for repeats in the padding and blocks none.
+
+    What follows a `separator` may repeat what came before it, as a translation repeats names.
+    """
+    if blocker := getattr(generator, "repeat_ngram_blocker", None):
+        generator.repeat_ngram_blocker = _RepeatBlocker(blocker.no_repeat_ngram_size, separator)
+    # As its --tokens-to-suppress, which its tasks have no way to pass on.
+    generator.token_indices_to_suppress = torch.tensor(forbidden, dtype=torch.long)
 
 
 class Generator(SequenceGenerator):
     """fairseq's attention can share keys within a beam, but only its BART turns that on."""
 
-    def __init__(self, network: TeacherStudentModel, dictionary: Dictionary, **search: Any) -> None:
+    def __init__(self, network: Any, dictionary: Dictionary, **search: Any) -> None:
         decoder = network.decoder
-        shares = isinstance(decoder, TransformerDecoderBase) and not decoder.cross_self_attention
+        # A subclass may read the document at every step, as to copy from it.
+        shares = type(decoder) is TransformerDecoder and not decoder.cross_self_attention
         super().__init__((_Sharing if shares else EnsembleModel)([network]), dictionary, **search)
         attentions = [layer.encoder_attn for layer in decoder.layers] if shares else []
         self._attentions = list(filter(None, attentions))
 
-    def hypotheses(self, net_input: Mapping[str, Tensor]) -> list[list[dict[str, Tensor]]]:
+    def hypotheses(self, net_input: Mapping[str, Tensor], start: int) -> list[list[Any]]:
         self._share_among(self.beam_size)
         try:
-            beams: list[list[dict[str, Tensor]]] = self.generate(None, {"net_input": net_input})
+            return list(self.generate(None, {"net_input": net_input}, bos_token=start))
         finally:
             self._share_among(1)  # the network may go on to train
-        return beams
 
     def _share_among(self, hypotheses: int) -> None:
         for attention in self._attentions:
@@ -42,3 +52,19 @@ class _Sharing(EnsembleModel):
     def forward_decoder(self, *arguments: Any) -> tuple[Tensor, None]:
         """Without the attention, which the search would copy at every step."""
         return super().forward_decoder(*arguments)[0], None
+
+
+class _RepeatBlocker(torch.nn.Module):
+    def __init__(self, size: int, separator: int) -> None:
+        super().__init__()
+        self.size, self.separator = size, separator
+
+    def forward(self, tokens: Tensor, lprobs: Tensor, _rows: int, _beam: int, step: int) -> Tensor:
+        if step >= self.size:
+            ngrams = tokens[:, 1 : step + 1].unfold(1, self.size, 1)
+            would_repeat = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
+            part = tokens[:, 1 : step + 1].eq(self.separator).cumsum(dim=1)
+            would_repeat &= part[:, : ngrams.size(1)] == part[:, -1:]
+            rows, starts = would_repeat.nonzero(as_tuple=True)
+            lprobs[rows, ngrams[rows, starts, -1]] = -torch.inf
+        return lprobs

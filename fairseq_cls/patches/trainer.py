@@ -8,11 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from fairseq import trainer
+from fairseq.optim.amp_optimizer import AMPOptimizer
 
 from fairseq_cls.errors import UserError, is_out_of_memory
-from fairseq_cls.models.pretrained_encoder import PRETRAINED
+from fairseq_cls.patches import loop
 
 logger = logging.getLogger(__name__)
+
+
+def install(our_task: type) -> None:
+    """Programs bind the name of fairseq's class before any plugin loads, so the class chooses."""
+
+    def choose(cls: type, cfg: Any, task: Any, *_: Any, **__: Any) -> Any:
+        is_ours = cls is trainer.Trainer and isinstance(task, our_task)
+        return object.__new__(Trainer if is_ours else cls)
+
+    trainer.Trainer.__new__ = choose
+    AMPOptimizer.step = _step_with_amp
+
+
+def _step_with_amp(self: Any) -> None:
+    """fairseq steps its wrapper, whose gradients the scaler then unscales for a second time."""
+    self.scaler.step(self.optimizer)
+    self.scaler.update()
 
 
 class _Overflow(Exception):
@@ -20,11 +38,12 @@ class _Overflow(Exception):
 
 
 class Trainer(trainer.Trainer):
-    def __init__(self, cfg: Any, task: Any, model: Any, *others: Any) -> None:
-        super().__init__(cfg, task, model, *others)
+    def __init__(self, cfg: Any, task: Any, model: Any, *others: Any, **more: Any) -> None:
+        super().__init__(cfg, task, model, *others, **more)
+        loop.take_over(task.cfg.save_interval_minutes)
         # One flat gradient would merge the two learning rates, and fairseq puts it on a GPU.
         groups = {getattr(each, "param_group", None) for each in model.parameters()}
-        if PRETRAINED in groups or not self.cuda:
+        if len(groups) > 1 or not self.cuda:
             cfg.common.fp16_no_flatten_grads = True
 
     def train_step(self, samples: Sequence[Any], raise_oom: bool = False) -> Any:

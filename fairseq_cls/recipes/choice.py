@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.splits import check_columns
-from fairseq_cls.corpus.table import Table, read_table
+from fairseq_cls.corpus.table import Table
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.source import list_headers
 from fairseq_cls.stages.settings import Settings
+from fairseq_cls.text.columns import doc_in, summary_in
 from fairseq_cls.text.languages import same_language
 
 PIPELINES = ("summarize-translate", "translate-summarize")
@@ -29,12 +30,11 @@ def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
         lang = target if same_language(target, "en") else source
         given = f"a --summarizer is given, and is taken to work in {lang}"
         return Choice(PIPELINES[lang == target], given)
-    document, summary = f"doc_{source}", f"summary_{target}"
-    own_summary, own_document = f"summary_{source}", f"doc_{target}"
+    document, summary = doc_in(source), summary_in(target)
+    own_summary, own_document = summary_in(source), doc_in(target)
     if not inputs.files["train"]:
         raise UserError(f"Give --train FILE. {_without_summaries(source, target)}")
-    sought = {c: inputs.headers.get(c, c) for c in (document, own_summary, own_document, summary)}
-    table = read_table(inputs.files["train"], sought, inputs.reading)
+    table = inputs.table("train", document, own_summary, own_document, summary)
 
     def translates(original: str) -> bool:
         return bool(inputs.parallel_file or original in settings.translating.translators)
@@ -43,9 +43,7 @@ def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
         return Choice("sinkhorn", f"{reason}, so a teacher in {source} can teach the student")
     if reason := _rows_with(table, document, summary):
         alone = not (table.having(document, own_summary) or settings.teacher or settings.start_from)
-        return Choice(
-            "ncls", f"{reason}, and none of them has a {own_summary} to teach with", alone
-        )
+        return Choice("ncls", f"{reason}, and none has a {own_summary} to teach with", alone)
     zero_shot = _rows_with(table, own_document, summary)
     if zero_shot and translates(target):
         return Choice("gen-attn", f"{zero_shot}, and a translator can make their {document}")

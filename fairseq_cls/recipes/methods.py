@@ -1,90 +1,103 @@
-"""Our recipes. Each plans the steps of one system."""
+"""Our recipes. `plan` is what a plugin's recipe gets too."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from fairseq_cls.recipes.registry import recipe
+from fairseq_cls.stages.objective import Term
 
 if TYPE_CHECKING:
-    from fairseq_cls.recipes.plan import Planner
-    from fairseq_cls.runs.system import System
-
-CROSS_ENTROPY = ("--criterion", "label_smoothed_cross_entropy")
+    from fairseq_cls.recipes.plan import Model, Plan
 
 
 @recipe("monolingual")
-def monolingual(steps: Planner) -> System:
-    return steps.supervised.teacher()
+def monolingual(plan: Plan) -> Model:
+    return plan.teacher(plan.source)
 
 
 @recipe("ncls")
-def ncls(steps: Planner) -> System:
-    return steps.student(*CROSS_ENTROPY, taught=False)
+def ncls(plan: Plan) -> Model:
+    """Zhu et al. 2019: a source-language summarizer goes on to cross-lingual pairs."""
+    return plan.train(plan.pairs(plan.source, plan.target), start=plan.teacher(plan.source))
 
 
 @recipe("ncls-ms")
-def ncls_ms(steps: Planner) -> System:
-    steps.supervised.refuse_whole_model()
-    steps.supervised.require_both_summaries()
-    return steps.student("--criterion", "ncls_ms", taught=False)
+def ncls_ms(plan: Plan) -> Model:
+    """Zhu et al. 2019: one encoder, and a decoder for each language."""
+    terms = [Term("cross_entropy"), Term("second_decoder")]
+    return plan.train(plan.triples(), terms, start=plan.teacher(plan.source))
 
 
 @recipe("mclas")
-def mclas(steps: Planner) -> System:
-    return steps.supervised.student(steps.name, CROSS_ENTROPY, taught=False, writes_both=True)
+def mclas(plan: Plan) -> Model:
+    """Bai et al. 2021: one decoder writes both summaries, one after the other."""
+    return plan.train(plan.both_summaries(), start=plan.teacher(plan.source))
 
 
 @recipe("sinkhorn")
-def sinkhorn(steps: Planner) -> System:
-    return steps.student("--criterion", "sinkhorn_kd", *steps.supervised.sinkhorn_flags)
+def sinkhorn(plan: Plan) -> Model:
+    """Nguyen and Luu 2022: the student's states are drawn towards its teacher's."""
+    teacher = plan.teacher(plan.source)
+    terms = [Term("cross_entropy"), Term("sinkhorn", teacher, plan.settings.kd_weight)]
+    return plan.train(plan.triples(), terms, start=teacher)
 
 
 @recipe("summarize-translate")
-def summarize_translate(steps: Planner) -> System:
-    return steps.summarize_then(steps.translator)
+def summarize_translate(plan: Plan) -> Model:
+    return plan.summarize_then_translate(plan.translator())
 
 
 @recipe("tltran")
-def tltran(steps: Planner) -> System:
-    return steps.summarize_then(steps.tuned_translator())
+def tltran(plan: Plan) -> Model:
+    """The same, with a translator that has gone on to the pairs of summaries."""
+    triples = plan.triples()
+    return plan.summarize_then_translate(plan.fine_tune(plan.translator(), triples))
 
 
 @recipe("monolingual-target", zero_shot=True)
-def monolingual_target(steps: Planner) -> System:
-    return steps.zero_shot.teacher()
+def monolingual_target(plan: Plan) -> Model:
+    return plan.teacher(plan.target)
 
 
 @recipe("translate-summarize", zero_shot=True)
-def translate_summarize(steps: Planner) -> System:
-    return steps.translate_then_summarize()
+def translate_summarize(plan: Plan) -> Model:
+    return plan.translate_then_summarize(plan.translator())
 
 
 @recipe("pseudo-summary", zero_shot=True)
-def pseudo_summary(steps: Planner) -> System:
-    return steps.imitator(steps.translate_then_summarize())
+def pseudo_summary(plan: Plan) -> Model:
+    """Ayana et al. 2018: a student learns what a pipeline writes."""
+    pipeline = plan.translate_then_summarize(plan.translator())
+    return plan.train(plan.pseudo_summaries(pipeline))
 
 
 @recipe("pivot", zero_shot=True)
-def pivot(steps: Planner) -> System:
-    return steps.joint_pipeline()
+def pivot(plan: Plan) -> Model:
+    """Cheng et al. 2017: a summarizer and a translator that share embeddings learn together."""
+    return plan.train(plan.pairs_beside_sentences(), [Term("cross_entropy"), Term("translation")])
 
 
 @recipe("pseudo-source", zero_shot=True)
-def pseudo_source(steps: Planner) -> System:
-    return steps.student(*CROSS_ENTROPY, taught=False)
+def pseudo_source(plan: Plan) -> Model:
+    return plan.train(plan.back_translated())
 
 
 @recipe("teach-generation", zero_shot=True)
-def teach_generation(steps: Planner) -> System:
-    return steps.student("--criterion", "gen_attn_teach", "--teach", "generation")
+def teach_generation(plan: Plan) -> Model:
+    return plan.train(plan.back_translated(), [Term("generation", plan.teacher(plan.target))])
 
 
 @recipe("teach-attention", zero_shot=True)
-def teach_attention(steps: Planner) -> System:
-    return steps.zero_shot.relay_student(steps.name, teach="attention")
+def teach_attention(plan: Plan) -> Model:
+    teacher, weight = plan.teacher(plan.target), plan.settings.generation_weight
+    terms = [Term("cross_entropy", weight=weight), Term("attention", teacher, 1 - weight)]
+    return plan.train(plan.back_translated(), terms)
 
 
 @recipe("gen-attn", zero_shot=True)
-def gen_attn(steps: Planner) -> System:
-    return steps.zero_shot.relay_student(steps.name, teach="both")
+def gen_attn(plan: Plan) -> Model:
+    """Duan et al. 2019: a target-language teacher guides a student that reads back-translations."""
+    teacher, weight = plan.teacher(plan.target), plan.settings.generation_weight
+    terms = [Term("generation", teacher, weight), Term("attention", teacher, 1 - weight)]
+    return plan.train(plan.back_translated(), terms)

@@ -1,85 +1,258 @@
-"""What a recipe is given to plan its steps with. Only `student` is public."""
+"""What a recipe is written with: data, teachers, translators, and stages of training."""
 
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.recipes.given_summarizer import plan_given_summarizer
-from fairseq_cls.recipes.pivot import plan_pivot
-from fairseq_cls.recipes.registry import Recipe
-from fairseq_cls.recipes.supervised import Supervised
-from fairseq_cls.recipes.zero_shot import ZeroShot
+from fairseq_cls.corpus.splits import Corpus, MonolingualCorpus, apart_from
+from fairseq_cls.errors import UserError
+from fairseq_cls.models.teacher_student import MODEL_NAME
+from fairseq_cls.recipes.registry import check_name
+from fairseq_cls.runs.steps import from_step
 from fairseq_cls.runs.system import System
-from fairseq_cls.stages import pipeline as pipelines
 from fairseq_cls.stages import translator as translators
+from fairseq_cls.stages.align import BackTranslated
+from fairseq_cls.stages.copies import copy_model
+from fairseq_cls.stages.data import Data
 from fairseq_cls.stages.experiment import Experiment
-from fairseq_cls.stages.summarize import plan_imitator
-from fairseq_cls.stages.translator import PlannedTranslator
+from fairseq_cls.stages.joined import beside_sentences, both_summaries
+from fairseq_cls.stages.objective import CROSS_ENTROPY, Term
+from fairseq_cls.stages.pipeline import chain
+from fairseq_cls.stages.stage import Network, Stage
+from fairseq_cls.stages.summarize import pseudo_summaries
+from fairseq_cls.stages.teacher import Teacher, given_summarizer
+from fairseq_cls.stages.translate import back_translate
+from fairseq_cls.stages.translator import PendingTranslator
+from fairseq_cls.stages.vocabulary import SummarizerVocabularies
+from fairseq_cls.text.columns import doc_in, summary_in
+
+Model = Network | System
+"""What a recipe returns: a stage or a teacher, or a pipeline."""
+_Shared = TypeVar("_Shared")
 
 
-class Planner:
-    """For the recipes of one set of settings. It reads only the columns that they ask for."""
+class Plan:
+    """For one recipe. It reads only the columns that are asked for, and runs nothing."""
 
-    def __init__(self, experiment: Experiment, inputs: Inputs) -> None:
-        self._experiment, self._inputs = experiment, inputs
+    def __init__(self, experiment: Experiment, inputs: Inputs, name: str, zero_shot: bool) -> None:
+        self.name, self.settings, self._preset = name, experiment.settings, experiment.preset
+        self.source, self.target = inputs.source_lang, inputs.target_lang
+        self._experiment, self._inputs, self._is_zero_shot = experiment, inputs, zero_shot
+        self._teacher_lang = self.target if zero_shot else self.source
+        self._stage_names: set[str] = set()
 
-    def plan(self, recipe: Recipe) -> System:
-        self.name, self._is_zero_shot = recipe.name, recipe.zero_shot
-        return self._experiment.with_decoding(recipe.name, recipe.plan(self))
+    def pairs(self, document_lang: str, summary_lang: str) -> Data:
+        """Documents and their summaries. Those in two languages are limited by --triples."""
+        pairs, preset = [(doc_in(document_lang), summary_in(summary_lang))], self._preset
+        if document_lang == summary_lang == self.target:
+            splits = self._monolingual.teacher_splits()
+            return Data("target-teacher", pairs, splits, "teacher", preset.teacher)
+        if document_lang == summary_lang == self.source:
+            splits = self._corpus.splits(self._corpus.source_summary)
+            return Data("teacher", pairs, splits, "teacher", preset.teacher)
+        if (document_lang, summary_lang) != (self.source, self.target):
+            raise UserError(f"This run has no pairs from {document_lang} to {summary_lang}.")
+        return self._cross_lingual(self._corpus)
 
-    def student(self, *flags: object, taught: bool = True) -> System:
-        """A cross-lingual model, trained with these flags of fairseq-train.
+    def triples(self, *, both_documents: bool = False) -> Data:
+        """Cross-lingual pairs with what a source-language teacher needs, or teachers of both."""
+        corpus = self._corpus
+        wider = both_documents and self._inputs.corpus_with_both_documents
+        data = self._cross_lingual(wider or corpus)
+        if not data.splits["train"].having(corpus.source_summary):
+            corpus.tables["train"].require(*corpus.columns)
+            raise UserError(
+                f"None of the students' training rows has a {corpus.source_summary}. "
+                "Add some, or raise --triples."
+            )
+        more = [(doc_in(self.target), summary_in(self.target))] * both_documents
+        return replace(data, pairs=[*data.pairs, *more])
 
-        `taught` gives the criterion the teacher, which a `TeachingCriterion` needs.
+    def both_summaries(self) -> Data:
+        """Triples, with both summaries as one text."""
+        return both_summaries(self._experiment, f"{self.name}-student", self.triples())
+
+    def sentence_pairs(self) -> Data:
+        """Those of --parallel, from the source language to the target language."""
+        data = translators.sentence_pairs(self._experiment, self._inputs, self.source, self.target)
+        schedule = self._preset.zero_shot_student
+        return replace(data, name="parallel", group="student", schedule=schedule)
+
+    def pairs_beside_sentences(self) -> Data:
+        """Target-language pairs, with sentence pairs for the term "translation"."""
+        parts = self.pairs(self.target, self.target), self.sentence_pairs()
+        if self._experiment.pretrained:
+            raise UserError(
+                "Its translator shares the encoder's embeddings, which a pretrained encoder's "
+                "cannot be. Run it without a backbone."
+            )
+        return beside_sentences(self.name, *parts, self._validation_rows)
+
+    def back_translated(self, *, whole_documents: bool = False) -> BackTranslated:
+        """Target-language pairs, each document with its translation and their alignment.
+
+        `whole_documents` also translates the sentences that the teacher does not read.
         """
-        steps = self.zero_shot if self._is_zero_shot else self.supervised
-        return steps.student(self.name, flags, taught=taught)
+        corpus, vocabularies = self._monolingual, self.vocabularies
+        translate = partial(back_translate, self._inputs, corpus, vocabularies, whole_documents)
+        pseudo = self._once(f"pseudo-sources {whole_documents}", translate)
+        pairs = [(corpus.source, corpus.summary), (corpus.document, corpus.summary)]
+        splits, schedule = corpus.student_splits(), self._preset.zero_shot_student
+        return BackTranslated("zero-shot", pairs, splits, "student", schedule, pseudo)
 
-    @cached_property
-    def supervised(self) -> Supervised:
-        return Supervised(self._experiment, self._inputs.corpus)
+    def pseudo_summaries(self, model: Model) -> Data:
+        """The source-language documents of --train, with the summaries that `model` writes."""
+        writer, documents = system_of(model), self._inputs.source_documents
+        corpus = self._monolingual if self._is_zero_shot else self._corpus
+        valid = self._monolingual.source_valid if self._is_zero_shot else self._validation_rows
+        documents = apart_from(documents, valid, corpus.tables["train"])
+        return pseudo_summaries(self._experiment, self.name, writer, documents, valid)
 
-    @cached_property
-    def zero_shot(self) -> ZeroShot:
-        return ZeroShot(self._experiment, self._inputs)
+    def learn_vocabulary(self, *data: Data) -> None:
+        """From that text, for all of the recipe's models. A given model's overrules it."""
+        if "vocabularies" in vars(self):
+            raise UserError("Call plan.learn_vocabulary before any teacher or back-translation.")
+        text = [texts for each in data for texts in each.texts().values()]
+        vars(self)["vocabularies"] = SummarizerVocabularies(
+            self._experiment, self._teacher_lang, lambda: text, True, f"of {self.name}"
+        )
 
-    @cached_property
-    def translator(self) -> PlannedTranslator:
-        """From the source language to the target language."""
-        languages = self._inputs.source_lang, self._inputs.target_lang
-        return translators.plan_translator(self._experiment, self._inputs, *languages)
+    def train(
+        self,
+        data: Data,
+        terms: Sequence[Term] = CROSS_ENTROPY,
+        *,
+        start: Network | None = None,
+        name: str | None = None,
+        **schedule: Any,
+    ) -> Stage:
+        """A stage. --set reaches it by its `name`, which is the recipe's by default.
 
-    def tuned_translator(self) -> PlannedTranslator:
-        """Trained further on the pairs of summaries."""
-        corpus, pairs = self.supervised.corpus, self.supervised.require_both_summaries()
-        columns = corpus.source_summary, corpus.target_summary
-        return translators.fine_tune(self._experiment, self.name, self.translator, pairs, columns)
+        `schedule` changes the preset's `epochs`, `updates`, `lr` or `dropout` for such data.
+        """
+        check_name(name := name or self.name, "stage", self._stage_names)
+        self._stage_names.add(name)
+        if not terms:
+            raise UserError(f"The stage {name} has no term. Give it one, or leave out the list.")
+        if not all(isinstance(m, Network | None) for m in (start, *(t.teacher for t in terms))):
+            raise UserError("A start or a teacher must come from plan.train or plan.teacher.")
+        if unknown := schedule.keys() - (known := vars(data.schedule)).keys():
+            raise UserError(f"A schedule has no {min(unknown)}. It has {', '.join(known)}.")
+        data = replace(data, schedule=replace(data.schedule, **schedule))
+        return replace(self._stage(name, data, start), terms=terms)
 
-    def summarize_then(self, translator: PlannedTranslator) -> System:
-        if self._experiment.settings.summarizer:
-            teacher, valid = self._given_summarizer(self._inputs.source_lang)
+    def teacher(self, lang: str) -> Teacher:
+        """A summarizer within `lang`, which recipes share. --teacher gives the main one."""
+        is_given = self.settings.teacher and lang == self._teacher_lang
+        given = self._experiment.given[0] if is_given else None
+
+        def stage() -> Stage:
+            return self._stage((data := self.pairs(lang, lang)).name, data, None)
+
+        teacher = self._once(lang, lambda: Teacher(self._experiment.steps, lang, stage, given))
+        if self._is_zero_shot:
+            teacher.check_language()
+        return teacher
+
+    def student(self, *flags: object, taught: bool = True) -> Stage:
+        """The usual student of such a recipe, with a criterion given as flags of fairseq-train."""
+        teacher = self.teacher(self._teacher_lang)
+        if self._is_zero_shot:
+            data: Data = self.back_translated()
         else:
-            self.supervised.require_own_language()
-            teacher, corpus = self.supervised.teacher(), self.supervised.corpus
-            valid = corpus.validation_rows(corpus.target_summary)
-        return pipelines.chain(self._experiment, teacher, translator, valid, translates_first=False)
+            data = self.triples() if taught else self.pairs(self.source, self.target)
+        start = None if self._is_zero_shot else teacher
+        terms = [Term("", teacher if taught else None)]
+        return replace(self._stage(self.name, data, start), terms=terms, criterion=flags)
 
-    def translate_then_summarize(self) -> System:
-        if self._experiment.settings.summarizer:
-            teacher, valid = self._given_summarizer(self._inputs.target_lang)
+    def translator(self) -> PendingTranslator:
+        """From the source language to the target language: the user's, or one of --parallel."""
+        arguments = self._experiment, self._inputs, self.source, self.target
+        return self._experiment.once("translator", lambda: translators.plan_translator(*arguments))
+
+    def fine_tune(self, translator: PendingTranslator, triples: Data) -> PendingTranslator:
+        """On their pairs of summaries."""
+        return translators.fine_tune(self._experiment, self.name, translator, triples)
+
+    def summarize_then_translate(self, translator: PendingTranslator) -> Model:
+        """With the --summarizer, or else the teacher."""
+        return self._pipeline(self.source, translator)
+
+    def translate_then_summarize(self, translator: PendingTranslator) -> Model:
+        return self._pipeline(self.target, translator)
+
+    def _pipeline(self, lang: str, translator: PendingTranslator) -> System:
+        if self.settings.summarizer:
+            summarizer = given_summarizer(self._experiment, self._inputs, lang)
         else:
-            teacher, valid = self.zero_shot.teacher(), self.zero_shot.corpus.source_valid
-        experiment = self._experiment
-        return pipelines.chain(experiment, teacher, self.translator, valid, translates_first=True)
+            (teacher := self.teacher(lang)).check_language()
+            summarizer = teacher.system()
+        steps, valid = self._experiment.steps, self._validation_rows
+        return chain(steps, summarizer, translator, lang == self.target, valid)
 
-    def imitator(self, system: System) -> System:
-        """A student of the summaries that `system` writes for source-language documents."""
-        return plan_imitator(self.zero_shot, self.name, system, self._inputs.source_documents)
+    def _stage(self, name: str, data: Data, start: Network | None) -> Stage:
+        experiment, settings = self._experiment, self.settings
+        network: list[object] = ["--arch", MODEL_NAME]
+        if self._is_zero_shot or not experiment.given:
+            network = [*experiment.architecture]
+        elif not (start or settings.start):  # the given teacher is all that has the shape
+            start = self.teacher(self.source)
+        if not self.vocabularies.is_shared and len({column.lang for column in data.pairs[0]}) > 1:
+            network.append("--share-decoder-input-output-embed")
+        if settings.start_from:
+            first = settings.start and copy_model(experiment.steps, settings.start, self.source)
+            network += ["--start-from", from_step(first) if first else settings.start_from]
+        return Stage(experiment, name, data, self.vocabularies, network, start=start)
 
-    def joint_pipeline(self) -> System:
-        return plan_pivot(self.zero_shot, self.name, self._inputs)
+    def _cross_lingual(self, corpus: Corpus) -> Data:
+        """It has the teacher's columns if it can, so that recipes share its step."""
+        keep, seed = self.settings.triples, self.settings.seed
+        splits = corpus.splits(corpus.target_summary, keep=keep, seed=seed)
+        summaries = [corpus.target_summary, *filter(corpus.has, [corpus.source_summary])]
+        pairs = [(corpus.document, summary) for summary in summaries]
+        return Data("student", pairs, splits, "student", self._preset.student)
 
-    def _given_summarizer(self, lang: str) -> tuple[System, Rows]:
-        """With the rows that validate its pipeline."""
-        inputs = self._inputs
-        return plan_given_summarizer(self._experiment, inputs, lang), inputs.cross_lingual_valid
+    def _once(self, what: str, make: Callable[[], _Shared]) -> _Shared:
+        return self._experiment.once((self.vocabularies.key, what), make)
+
+    @cached_property
+    def vocabularies(self) -> SummarizerVocabularies:
+        """A supervised recipe has one. In a zero-shot recipe, each language has its own."""
+        corpus = self._monolingual if self._is_zero_shot else self._corpus
+        lang, text = self._teacher_lang, lambda: corpus.training_text().values()
+        return SummarizerVocabularies(self._experiment, lang, text, not self._is_zero_shot, lang)
+
+    @property
+    def _corpus(self) -> Corpus:
+        if self._is_zero_shot:
+            raise UserError(f"A zero-shot recipe learns no summary of a {doc_in(self.source)}.")
+        return self._inputs.corpus
+
+    @property
+    def _monolingual(self) -> MonolingualCorpus:
+        if not self._is_zero_shot:
+            return self._inputs.monolingual_beside_corpus
+        if self.settings.start:
+            raise UserError(
+                "Zero-shot models each have other vocabularies, so no one model can start them "
+                "all. Leave out --start-from; give an existing summarizer as --teacher."
+            )
+        return self._inputs.monolingual
+
+    @property
+    def _validation_rows(self) -> Rows:
+        """The cross-lingual ones, if there are any."""
+        if self.settings.summarizer:
+            return self._inputs.cross_lingual_valid
+        if self._is_zero_shot:
+            return self._monolingual.source_valid
+        return self._corpus.validation_rows(self._corpus.target_summary)
+
+
+def system_of(model: Model) -> System:
+    if not isinstance(model, Model):
+        raise UserError("A recipe must return a model, such as that of plan.train.")
+    return model if isinstance(model, System) else model.system()

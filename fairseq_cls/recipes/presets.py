@@ -1,58 +1,7 @@
 """Model sizes and training schedules that go together."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """Training stops after `epochs` passes or `updates` updates, whichever comes first."""
-
-    epochs: int | None
-    updates: int
-    lr: float
-    dropout: float
-
-
-@dataclass(frozen=True)
-class Preset:
-    arch: str
-    vocab_size: int
-    max_source_length: int
-    max_target_length: int
-    batch_size: int | None
-    """None if `overrides` sizes batches in tokens."""
-    teacher: Schedule
-    student: Schedule
-    zero_shot_student: Schedule
-    """It starts from scratch, and so needs longer."""
-    translator: Schedule
-    translation_beam: int
-    backbone: str | None = None
-    overrides: Mapping[str, str] = field(default_factory=dict)
-    """As those of --set."""
-    translator_batch_size: int | None = None
-
-    def batch_of(self, group: str) -> int | None:
-        if self.batch_size and group == "translator":  # sentences are shorter than documents
-            return self.translator_batch_size or 2 * self.batch_size
-        return self.batch_size
-
-
-def for_fine_tuning(preset: Preset, lr: float) -> Preset:
-    """For summarizers that are whole pretrained models. Translators stay as they are."""
-    schedule = Schedule(epochs=3, updates=100_000, lr=lr, dropout=0.1)
-    return replace(
-        preset,
-        max_source_length=max(preset.max_source_length, 512),
-        max_target_length=max(preset.max_target_length, 128),
-        batch_size=preset.batch_size and 16,
-        translator_batch_size=preset.batch_of("translator"),
-        teacher=schedule,
-        student=schedule,
-        zero_shot_student=schedule,
-    )
-
+from fairseq_cls.scoring.scorer import MULTILINGUAL_BERT
+from fairseq_cls.stages.settings import Preset, Schedule
 
 # Neither paper says how long it trains, so these runs stop when validation ROUGE does not rise.
 _UNTIL_NO_GAIN = {
@@ -104,7 +53,7 @@ PRESETS = {
     ),
     "nguyen-luu": Preset(
         arch="teacher_student_bert",
-        backbone="google-bert/bert-base-multilingual-uncased",
+        backbone=MULTILINGUAL_BERT,
         vocab_size=32_000,
         max_source_length=512,
         max_target_length=512,

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from fairseq_cls.errors import UserError
 
 if TYPE_CHECKING:
-    from fairseq_cls.recipes.plan import Planner
-    from fairseq_cls.runs.system import System
+    from fairseq_cls.recipes.plan import Model, Plan
 
-    Plans = Callable[[Planner], System]
+    Plans = Callable[[Plan], Model]
 
 # These name other things in a run folder, or in --set.
 _RESERVED = ("steps", "all", "student", "teacher", "translator", "decoding")
@@ -29,21 +28,22 @@ _RECIPES: dict[str, Recipe] = {}
 
 
 def recipe(name: str, *, zero_shot: bool = False) -> Callable[[Plans], Plans]:
-    """Register a function that returns `steps.student(...)` as the recipe `name`.
+    """Register a function that takes a `Plan` and returns a model, as the recipe `name`.
 
-    The student learns from triples or, with `zero_shot`, from back-translated documents.
+    A `zero_shot` recipe learns from no summary of a source-language document.
     """
 
     def register(plan: Plans) -> Plans:
-        if not re.fullmatch(r"\w[\w-]*", name) or name in (*_RESERVED, *_RECIPES):
-            raise UserError(
-                f"A recipe cannot be called {name!r}. Give it an unused name of letters, digits "
-                "and hyphens."
-            )
+        check_name(name, "recipe", _RECIPES)
         _RECIPES[name] = Recipe(name, plan, zero_shot)
         return plan
 
     return register
+
+
+def check_name(name: str, of: str, taken: Collection[str]) -> None:
+    if not re.fullmatch(r"\w[\w-]*", name) or name in (*_RESERVED, *taken):
+        raise UserError(f"A {of} cannot be called {name!r}. Give an unused name, such as my-{of}.")
 
 
 def find_recipes(names: Sequence[str]) -> list[Recipe]:

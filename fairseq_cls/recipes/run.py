@@ -6,24 +6,20 @@ from pathlib import Path
 
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.errors import UserError
-from fairseq_cls.files.lines import join_lines
-from fairseq_cls.files.storage import write_text
 from fairseq_cls.files.tables.aligned_files import table_files
-from fairseq_cls.models.backbone import Backbone
-from fairseq_cls.recipes.plan import Planner
+from fairseq_cls.models.kind import Backbone
+from fairseq_cls.recipes.plan import Plan, system_of
 from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.runs.evaluation import Evaluation
 from fairseq_cls.runs.locks import using
 from fairseq_cls.runs.publishing import Entry, Publisher
 from fairseq_cls.runs.results import read_results, results_lock
-from fairseq_cls.runs.steps import Steps, fingerprint
-from fairseq_cls.runs.sweeps import Variant, effective_settings, result_name
-from fairseq_cls.runs.system import System
-from fairseq_cls.scoring.corpus import check_references
+from fairseq_cls.runs.steps import Steps
+from fairseq_cls.runs.sweeps import effective_settings, result_name
 from fairseq_cls.stages.experiment import Experiment
-from fairseq_cls.text.words import has_words
-
-_SUMMARIES = "summaries.txt"
+from fairseq_cls.stages.pipeline import with_search
+from fairseq_cls.stages.settings import Variant
+from fairseq_cls.stages.summarize import plan_summaries
 
 
 @dataclass(frozen=True)
@@ -45,14 +41,14 @@ class Run:
         evaluation: Evaluation,
         folder: Path,
     ) -> None:
-        self._plan, self._evaluation, self.folder = Steps(folder), evaluation, folder
+        self.steps, self._evaluation, self.folder = Steps(folder), evaluation, folder
         self._backbones: dict[str, Backbone] = {}
         read_results(folder)  # refuses a results.json that is not ours
         planned, self.combinations = [], []
         for variant in variants:
-            before = len(self._plan.requests)
+            before = len(self.steps.requests)
             planned.append(list(self._plan_variant(recipes, variant, inputs)))
-            self.combinations.append(Part(set(self._plan.requests[before:]), []))
+            self.combinations.append(Part(set(self.steps.requests[before:]), []))
         self._entries: dict[str, Entry] = {}
         for entries in zip(*planned, strict=True):
             kept = effective_settings([(each.values, each.system.model.name) for each in entries])
@@ -70,74 +66,46 @@ class Run:
 
     @property
     def whole(self) -> Part:
-        return Part(set(self._plan.requests), list(self._entries))
+        return Part(set(self.steps.requests), list(self._entries))
 
     @property
     def shared(self) -> Part:
         """The steps that every combination needs."""
         return Part(set.intersection(*(each.steps for each in self.combinations)), [])
 
-    def describe(self, part: Part) -> str:
-        return self._plan.describe(part.steps)
-
     def check_outputs(self, part: Part) -> None:
         with results_lock(self.folder, to_read=True):
             self._publisher.check(part.results)
 
-    def trains(self, part: Part) -> bool:
-        return self._plan.has_commands_to_run(part.steps)
-
     def download(self) -> None:
         """Into Hugging Face's cache. Planning has fetched translators and tokenizers already."""
         for backbone in self._backbones.values():
-            backbone.download()
+            backbone.load()
 
     def carry_out(self, part: Part) -> None:
         with using(self.folder, alone=False, needs_locks=part != self.whole):
-            self._plan.carry_out(part.steps)
+            self.steps.carry_out(part.steps)
             self._publisher.publish(part.results)
 
     def _plan_variant(
         self, recipes: Sequence[Recipe], variant: Variant, inputs: Inputs
     ) -> Iterator[Entry]:
-        experiment = Experiment(self._plan, variant.settings)
-        planner = Planner(experiment, inputs)
+        experiment = Experiment(self.steps, variant.settings)
         for recipe in recipes:
             try:
-                system = planner.plan(recipe)
-                splits = [*(["valid"] if "valid" in system.splits else []), *self._evaluation.tests]
-                summaries = {
-                    s: self._plan_summaries(experiment, recipe.name, system, s) for s in splits
-                }
+                yield self._plan_recipe(recipe, experiment, inputs, variant)
             except UserError as error:
                 raise UserError(f"{recipe.name}: {error}") from None
-            yield Entry(recipe.name, recipe.zero_shot, variant.values, system, summaries)
         experiment.overrides.check_all_used()
         if experiment.backbone:
             self._backbones[experiment.backbone.name] = experiment.backbone
 
-    def _plan_summaries(
-        self, experiment: Experiment, name: str, system: System, split: str
-    ) -> Path:
-        """Summaries come from the model folder, so the score is that of what the user gets."""
-        scorer = self._evaluation.scorer(split, system.summary_column)
-        column, model = system.document_column, experiment.writer(system.model)
-        rows = system.splits[split] if split == "valid" else self._evaluation.rows(system, split)
-        if split == "valid":
-            check_references(scorer, rows.texts(system.summary_column), "The validation rows")
-        # Only a model that was given can be news to a test set that has passed its own check.
-        checks = split != "valid" and self._evaluation.reading.of(None).check_text
-
-        def build(folder: Path) -> None:
-            documents = [row.cells[column] for row in self._evaluation.rows(system, split)]
-            summaries = model.load().summarize(documents, progress=True, check_text=checks)
-            write_text(folder / _SUMMARIES, join_lines(summaries))
-
-        # A pseudo-source is not known yet, but the model's name depends on it.
-        texts = (row.cells.get(column, "") for row in rows)
-        # The mark redoes what a model once wrote for a text with no words.
-        known = fingerprint(text if has_words(text) else f" {text}".rstrip() for text in texts)
-        settings = {"model": model.identity, "documents": known}
-        title = f"Summarize {len(rows):,} {split} documents with {name}"
-        step = self._plan.add(f"{name}-{split.partition('.')[0]}", title, settings, build)
-        return step / _SUMMARIES
+    def _plan_recipe(
+        self, recipe: Recipe, experiment: Experiment, inputs: Inputs, variant: Variant
+    ) -> Entry:
+        name, evaluation = recipe.name, self._evaluation
+        system = system_of(recipe.plan(Plan(experiment, inputs, name, recipe.zero_shot)))
+        system = with_search(self.steps, name, system, experiment.overrides.for_step("decoding"))
+        splits = [*(["valid"] if "valid" in system.splits else []), *evaluation.tests]
+        summaries = {s: plan_summaries(experiment, evaluation, name, system, s) for s in splits}
+        return Entry(name, recipe.zero_shot, variant.values, system, summaries)

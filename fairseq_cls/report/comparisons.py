@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_cls.runs.results import is_near_chance, is_split, read_results
-from fairseq_cls.runs.scored_rows import ScoredRow, read_scored
+from fairseq_cls.runs.results import ScoredRow, is_near_chance, is_split, read_results, read_scored
 from fairseq_cls.runs.sweeps import without
 from fairseq_cls.scoring.comparison import Lines, by_length, estimates, failures, line_scores
 from fairseq_cls.scoring.scorer import Scorer
+from fairseq_cls.text.columns import Column, doc_in
 
 _SEED = 1
 _EXAMPLES = 3
@@ -32,7 +32,7 @@ class ComparedSystem:
     """Each row's score, as a mean over the seeds."""
     seeds_near_chance: int
     spread: float | None = None
-    """The standard deviation of ROUGE-1 over them."""
+    """The standard deviation of ROUGE-1 over the seeds."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Comparison:
 
     @property
     def shown(self) -> dict[str, ComparedSystem]:
-        """With each mean in the place of its seeds."""
+        """The systems, with each mean in the place of its seeds."""
         means = [(each.recipe, each.swept) for each in self.systems.values() if len(each.seeds) > 1]
         return {
             name: each
@@ -54,8 +54,8 @@ class Comparison:
 
     @property
     def reader(self) -> ComparedSystem:
-        """Whose documents stand for all: a cross-lingual one, if there is any."""
-        own = self.summary.replace("summary_", "doc_", 1)
+        """The system whose documents stand for all: a cross-lingual one, if there is any."""
+        own = doc_in(Column(self.summary).lang)
         return min(self.systems.values(), key=lambda each: each.document == own)
 
     @cached_property
@@ -110,19 +110,18 @@ def find_comparisons(run: Path) -> list[Comparison]:
     comparisons: dict[object, Comparison] = {}
     for name, result, split, rows in _scored(run):
         summary, protocol = result["summary"], result[split].get("protocol")
-        scorer = Scorer.configure(summary.removeprefix("summary_"), protocol)
+        scorer = Scorer.configure(Column(summary).lang, protocol)
         references = [row.references for row in rows]
         key = split, summary, protocol, tuple(map(tuple, references))
-        comparisons.setdefault(key, Comparison(split, summary, scorer, {})).systems[name] = (
-            ComparedSystem(
-                result["recipe"],
-                result["swept"],
-                result["zero_shot"],
-                result["document"],
-                [rows],
-                line_scores(scorer, [row.summary for row in rows], references),
-                int(is_near_chance(result[split])),
-            )
+        comparison = comparisons.setdefault(key, Comparison(split, summary, scorer, {}))
+        comparison.systems[name] = ComparedSystem(
+            recipe=result["recipe"],
+            swept=result["swept"],
+            is_zero_shot=result["zero_shot"],
+            document=result["document"],
+            seeds=[rows],
+            lines=line_scores(scorer, [row.summary for row in rows], references),
+            seeds_near_chance=int(is_near_chance(result[split])),
         )
     for comparison in comparisons.values():
         for name, mean in read_results(run, "over_seeds").items():

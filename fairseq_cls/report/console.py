@@ -1,14 +1,15 @@
-"""A run's scores and a few of its summaries, as plain text."""
+"""A run's scores, a few of its summaries and how its back-translation went, as plain text."""
 
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_cls.report.back_translation import describe_back_translation, describe_bleu
+from fairseq_cls.files.tables.source import first_numbers
 from fairseq_cls.report.tables import percent, render_table
 from fairseq_cls.runs.results import METRICS, is_near_chance, is_split, read_results
 from fairseq_cls.scoring.scorer import label
+from fairseq_cls.text.columns import Column
 
 _LONGEST_DOCUMENT = 120
 
@@ -21,17 +22,18 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     translated = [r["back_translation"] for r in results.values() if "back_translation" in r]
     parts = list(map(describe_back_translation, translated[:1]))
     bleus = [bleu for r in results.values() if (bleu := r.get("translator", {}).get("bleu"))]
-    parts += [describe_bleu(bleu, "forward translator") for bleu in bleus[:1]]
+    parts += [_describe_bleu(bleu, "forward translator") for bleu in bleus[:1]]
     if unscored := [name for name, result in results.items() if not any(map(is_split, result))]:
         parts.append(
             f"Not scored, for want of cross-lingual rows: {', '.join(unscored)}. "
             "Pass --test with references."
         )
     summarize = shlex.join([program, "summarize", str(run / names[-1] / "model")])
+    command = f"{summarize} documents.txt"
     if not splits:
-        return "\n\n".join([*parts, f"Try next:\n  {summarize} documents.txt"])
+        return "\n\n".join([*parts, f"Try next:\n  {command}"])
 
-    # Only that paper reports ROUGE-3.
+    # Only Nguyen and Luu report ROUGE-3.
     scores = [result[split] for result in results.values() for split in splits if split in result]
     with_third = any(each.get("protocol") == "nguyen-luu" for each in scores)
     metrics = [metric for metric in METRICS if with_third or metric != "rouge3"]
@@ -44,9 +46,32 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     if names[-1] in examples:
         document = examples[names[-1]][0]["document"][:_LONGEST_DOCUMENT]
         command = f"echo {shlex.quote(document)} | {summarize}"
-    else:
-        command = f"{summarize} documents.txt"
     return "\n\n".join([*parts, *_examples(results, examples), f"Try next:\n  {command}"])
+
+
+def describe_back_translation(report: Mapping[str, Any]) -> str:
+    lines = [_describe_bleu(report["bleu"], "translator")] if report["bleu"] else []
+    for split in ("train", "valid"):
+        if counts := report.get(split):
+            faults = [
+                f"{counts[fault]:,} {fault}"
+                + f" (at line {first_numbers(counts[f'{fault}_lines'])})" * bool(counts[fault])
+                for fault in ("empty", "runaway")
+            ]
+            lines.append(
+                f"Pseudo-sources for {split}: {counts['documents']:,} documents, "
+                f"{counts['sentences']:,} sentences, {', '.join(faults)}."
+            )
+    if "valid" in report:
+        lines.append("Students are validated on back-translated documents, not on real ones.")
+    return "\n".join(lines)
+
+
+def _describe_bleu(bleu: Mapping[str, Any], translator: str) -> str:
+    return (
+        f"The {translator}'s BLEU on {bleu['pairs']:,} held-out pairs is "
+        f"{100 * bleu['score']:.1f} ({bleu['signature']})."
+    )
 
 
 def _score_table(results: Mapping[str, Any], splits: Sequence[str], metrics: Sequence[str]) -> str:
@@ -98,7 +123,7 @@ def _mean_table(
 def _examples(results: Mapping[str, Any], examples: Mapping[str, Any]) -> list[str]:
     by_document: dict[str, dict[str, str]] = {}
     for name, own in examples.items():
-        lang = results[name]["summary"].removeprefix("summary_")
+        lang = Column(results[name]["summary"]).lang
         for example in own:
             text = example["document"]
             shown = text[:_LONGEST_DOCUMENT] + "..." * (len(text) > _LONGEST_DOCUMENT)

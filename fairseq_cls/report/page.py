@@ -10,9 +10,8 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.files import unrecorded
 from fairseq_cls.files.outputs import OutputFolder
 from fairseq_cls.files.storage import write_text
-from fairseq_cls.report.comparison_plots import length_plot, sweep_plots
 from fairseq_cls.report.comparisons import Comparison, find_comparisons
-from fairseq_cls.report.plots import plot_curves
+from fairseq_cls.report.plots import length_plot, plot_curves, sweep_plots
 from fairseq_cls.report.tables import percent
 from fairseq_cls.report.teaching import measure_distances, relay_picture
 from fairseq_cls.report.trainings import read_curves, trainings_behind
@@ -69,9 +68,7 @@ def _template() -> jinja2.Template:
 
 def _uncompared(run: Path, comparisons: Sequence[Comparison]) -> Iterator[tuple[str, str, Any]]:
     """Scores whose rows were not kept, and systems with no score at all."""
-    compared = {
-        (name, comparison.split) for comparison in comparisons for name in comparison.systems
-    }
+    compared = {(name, each.split) for each in comparisons for name in each.systems}
     for name, result in read_results(run).items():
         for split in list(filter(is_split, result)) or [""]:
             if (name, split) not in compared:

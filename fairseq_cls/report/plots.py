@@ -5,7 +5,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -14,14 +14,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from fairseq_cls.report.comparisons import Comparison
 from fairseq_cls.report.trainings import Curve
+from fairseq_cls.runs.sweeps import result_name, without
 from fairseq_cls.scoring.scorer import label
 
-_STYLE: Any = {
-    "font.size": 9,
+_TEXT_STYLE: Any = {
     "text.parse_math": False,  # "$" stays a dollar sign
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "fairseq-cls",  # so a rebuilt report has the same bytes
+}
+_PLOT_STYLE = {
+    "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -37,6 +41,16 @@ class Point(NamedTuple):
     high: float
 
 
+@contextmanager
+def styled_figure(
+    size: tuple[float, float], style: dict[str, Any], **options: Any
+) -> Iterator[Figure]:
+    """Save it inside the block, while `style` holds."""
+    with matplotlib.rc_context(_TEXT_STYLE | style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # only in an SVG, which needs none
+        yield Figure(size, **options)
+
+
 def image_address(svg: bytes) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
@@ -45,7 +59,7 @@ def plot_curves(curves: Mapping[str, Mapping[str, Curve]]) -> str:
     """A panel for each term."""
     rows, columns = math.ceil(len(curves) / _PANELS_IN_ROW), min(len(curves), _PANELS_IN_ROW)
     width, height = 2.6 * columns, 2.2 * rows
-    with _figure(width, height) as figure:
+    with styled_figure((width, height), _PLOT_STYLE) as figure:
         # Margins in inches. Matplotlib's automatic ones would take most of the report's time.
         figure.subplots_adjust(0.55 / width, 0.45 / height, 0.99, 1 - 0.25 / height, 0.3, 0.55)
         panels = [figure.add_subplot(rows, columns, n + 1) for n in range(len(curves))]
@@ -59,14 +73,47 @@ def plot_curves(curves: Mapping[str, Mapping[str, Curve]]) -> str:
         return _address(figure)
 
 
-def plot_scores(
+def length_plot(comparison: Comparison) -> str:
+    groups = {
+        f"{group['shortest']}–{group['longest']}": group["systems"]
+        for group in comparison.record["by_source_length"]
+    }
+    series = {
+        name: {place: Point(*[each[name]["rouge1"]] * 3) for place, each in groups.items()}
+        for name in comparison.shown
+    }
+    return _plot_scores("tokens in the document", list(groups), series, {})
+
+
+def sweep_plots(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """Each setting that has several values, with its plot."""
+    shown, scores = comparison.shown, comparison.record["systems"]
+    for setting in {name: None for each in shown.values() for name in each.swept}:
+        values = (each.swept[setting] for each in shown.values() if setting in each.swept)
+        places = list(dict.fromkeys(values))
+        with suppress(ValueError):  # words keep the order that they were run in
+            places = sorted(places, key=float)
+        series: dict[str, dict[str, Point]] = {}
+        levels = {}
+        for name, each in shown.items():
+            point = Point(*(scores[name]["rouge1"][key] for key in Point._fields))
+            line = result_name(each.recipe, without(each.swept, setting))
+            if setting in each.swept:
+                series.setdefault(line, {})[each.swept[setting]] = point
+            else:
+                levels[line] = point.score
+        if len(places) > 1:
+            yield setting, _plot_scores(setting, places, series, levels)
+
+
+def _plot_scores(
     axis: str,
     places: Sequence[str],
     series: Mapping[str, Mapping[str, Point]],
     levels: Mapping[str, float],
 ) -> str:
     """ROUGE-1 at each of `places`. `levels` are of systems that do not vary along the axis."""
-    with _figure(6, 3.2) as figure:
+    with styled_figure((6, 3.2), _PLOT_STYLE) as figure:
         axes: Axes = figure.subplots()
         for index, (name, points) in enumerate(series.items()):
             shift = 0.2 * (index - (len(series) - 1) / 2) / len(series)  # so bars do not overlap
@@ -83,13 +130,6 @@ def plot_scores(
         axes.set(xlabel=axis, ylabel="ROUGE-1")
         axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
         return _address(figure, bbox_inches="tight")
-
-
-@contextmanager
-def _figure(width: float, height: float) -> Iterator[Figure]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield Figure((width, height))
 
 
 def _address(figure: Figure, **options: Any) -> str:

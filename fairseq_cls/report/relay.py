@@ -2,20 +2,18 @@
 
 import codecs
 import re
-import warnings
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.relay import RelayExample
 from fairseq_cls.report.fonts import font_families
+from fairseq_cls.report.plots import styled_figure
 
 _CELL = 0.17  # inches
 _MOST_PIXELS = 10_000
@@ -32,24 +30,16 @@ def draw_relay(example: RelayExample, out: IO[bytes], form: str, font: Path | No
             "Ubuntu: sudo apt install fonts-noto-cjk fonts-noto-core), give its file with --font, "
             "or write an .svg file, whose text a browser draws."
         )
-    style: Any = {
-        "font.family": [*families, "sans-serif"],
-        "font.size": 8,
-        "text.parse_math": False,  # "$" stays a dollar sign
-        "svg.fonttype": "none",
-        "svg.hashsalt": "fairseq-cls",
-    }
+    style = {"font.family": [*families, "sans-serif"], "font.size": 8}
     panels = (
         ("1. The teacher's attention on the document", example.teacher, summary, document),
         ("2. The alignment with the pseudo-source", example.alignment, document, source),
         ("3. The relayed target", example.target, summary, source),
         ("4. The student's attention on the pseudo-source", example.student, summary, source),
     )
-    with matplotlib.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # only in an SVG, which needs none
-        heights = [len(matrix) for _, matrix, _, _ in panels]
-        size = _CELL * max(len(document), len(source), 25) + 1.5, _CELL * sum(heights) + 5
-        figure = Figure(size, layout="constrained")
+    heights = [len(matrix) for _, matrix, _, _ in panels]
+    size = _CELL * max(len(document), len(source), 25) + 1.5, _CELL * sum(heights) + 5
+    with styled_figure(size, style, layout="constrained") as figure:
         figure.suptitle(f"The relay for line {example.line}", fontsize=12)
         for axes, panel in zip(figure.subplots(4, height_ratios=heights), panels, strict=True):
             _draw_matrix(axes, *panel)

@@ -13,7 +13,7 @@ from fairseq_cls.report.comparisons import Comparison
 from fairseq_cls.report.plots import image_address
 from fairseq_cls.report.relay import draw_relay
 from fairseq_cls.report.trainings import teacher_of, trainings_behind
-from fairseq_cls.runs.results import read_results
+from fairseq_cls.runs.results import read_results, relay_arguments
 from fairseq_cls.store.pipeline import Pipeline
 
 _DOCUMENTS = 100
@@ -45,14 +45,10 @@ def measure_distances(run: Path, comparisons: Sequence[Comparison]) -> dict[str,
 def relay_picture(run: Path) -> Mapping[str, str] | None:
     """The "name" of the first student that was taught where to attend, and its "image"."""
     for name, result in read_results(run).items():
-        if "relay-k" not in (relay := result.get("relay") or {}):
+        if "relay-k" not in (result.get("relay") or {}):
             continue
-        steps = (run / "steps" / step for step in (relay["data"], relay["teacher"], result["step"]))
-        settings = {"k": relay["relay-k"], "layer": relay.get("attention-layer")}
         with suppress(UserError):  # its steps may be gone
-            example = trace_relay(
-                *steps, split="train", line=None, dense=relay["relay"] == "dense", **settings
-            )
+            example = trace_relay(**relay_arguments(run, result), split="train", line=None)
             draw_relay(example, picture := io.BytesIO(), "svg")
             return {"name": name, "image": image_address(picture.getvalue())}
     return None

@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-from fairseq_cls.runs.steps import STEP
+from fairseq_cls.runs.steps import read_step
 
 Curve = dict[int, float]
-"""By update."""
+"""A logged value at each update."""
 _LOGGED = re.compile(rb"\| INFO \| (train_inner|train|valid) \| (\{.*\})")
 _NOT_TERMS = {"epoch", "update", "ppl", "wps", "ups", "wpb", "bsz", "num_updates", "lr", "gnorm"}
 _NOT_TERMS |= {"clip", "loss_scale", "train_wall", "gb_free", "wall", "marginal_error"}
@@ -19,14 +17,14 @@ _NOT_TERMS |= {"clip", "loss_scale", "train_wall", "gb_free", "wall", "marginal_
 def trainings_behind(step: Path) -> list[Path]:
     """The step's own first, then its teacher's and its translator's. Deleted ones are left out."""
     found = [step] if (step / "train.log").is_file() else []
-    for word in _words(_settings(step)):
-        if re.fullmatch(r"[\w-]+-[0-9a-f]{10}", name := word.removeprefix("../")):
-            found += trainings_behind(step.with_name(name))
+    for name in read_step(step)["inputs"]:
+        found += trainings_behind(step.with_name(name))
     return list(dict.fromkeys(found))
 
 
 def teacher_of(training: Path) -> Path | None:
-    teacher = dict(pairwise(_settings(training).get("fairseq-train", []))).get("--teacher")
+    words = read_step(training)["settings"].get("fairseq-train", [])
+    teacher = dict(pairwise(words)).get("--teacher")
     return training.with_name(Path(teacher).name) if teacher else None
 
 
@@ -50,15 +48,3 @@ def read_curves(training: Path) -> dict[str, dict[str, Curve]]:
     return {
         term: {kind: each[term] for kind, each in curves.items() if term in each} for term in terms
     }
-
-
-def _settings(step: Path) -> Mapping[str, Any]:
-    return dict(STEP.read(step)["settings"]) if STEP.is_in(step) else {}
-
-
-def _words(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _words(each)

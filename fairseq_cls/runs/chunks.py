@@ -36,16 +36,13 @@ def write_in_chunks(
         stream.truncate(sum(islice(sizes, done)))
         if done:
             logger.info("  %s: %s of %s were done before", title, f"{done:,}", f"{count:,}")
-        with tqdm(
-            total=count, initial=done, desc=title, unit="doc", leave=False, disable=None
-        ) as bar:
+        bar = tqdm(total=count, initial=done, desc=title, unit="doc", leave=False, disable=None)
+        with bar:
             for chunk in batched(islice(items, done, None), CHUNK):
-                results = work(chunk)
-                stream.write(
-                    join_lines(json.dumps(r, ensure_ascii=False) for r in results).encode()
-                )
+                lines = [json.dumps(result, ensure_ascii=False) for result in work(chunk)]
+                stream.write(join_lines(lines).encode())
                 stream.flush()
-                bar.update(len(results))
+                bar.update(len(lines))
 
 
 def read_chunks(path: Path) -> Iterator[Any]:

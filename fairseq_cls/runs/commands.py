@@ -91,10 +91,8 @@ def run_fairseq(
 
 def _tasks_of_job() -> int:
     """0 outside SLURM. Some of its releases count them only for a job that asked with --ntasks."""
-    total, nodes, on_each = (
-        int(os.environ.get(f"SLURM_{name}", 0))
-        for name in ("NTASKS", "JOB_NUM_NODES", "NTASKS_PER_NODE")
-    )
+    names = "SLURM_NTASKS", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS_PER_NODE"
+    total, nodes, on_each = (int(os.environ.get(name, 0)) for name in names)
     return total or nodes * on_each
 
 
@@ -129,9 +127,8 @@ def _fork(argv: list[str], folder: Path, log: Path, processes: int) -> Iterator[
     try:
         for rank in range(processes):
             own = worker.rank_flags(rank, rank, "127.0.0.1", port) if port else []
-            child = server.Process(
-                target=worker.forked, args=([*argv, *own], folder, log, processes)
-            )
+            command = [*argv, *own]
+            child = server.Process(target=worker.forked, args=(command, folder, log, processes))
             child.start()
             started.append(child)
         yield [_Child(each.pid or 0, partial(getattr, each, "exitcode")) for each in started]

@@ -1,4 +1,4 @@
-"""The rows that systems are judged on, with their references and their way of scoring."""
+"""The rows that systems are scored on, with their references and their way of scoring."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from fairseq_cls.files.tables.options import Reading
 from fairseq_cls.runs.system import System
 from fairseq_cls.scoring.corpus import check_references
 from fairseq_cls.scoring.scorer import Scorer
+from fairseq_cls.text.columns import Column
 
 _LEAK_OF_A_BENCHMARK = 0.02
 """Published test sets repeat about 1% of their training set, and are scored whole."""
@@ -25,53 +26,58 @@ class Evaluation:
     """By split, "valid" included."""
     headers: Mapping[str, str]
     reading: Reading
-    _tables: dict[tuple[str, str, str], Table] = field(default_factory=dict)
+    _tables: dict[tuple[str, ...], Table] = field(default_factory=dict)
 
     def rows(self, system: System, split: str) -> Rows:
         """All of a test set's, so that output line i is row i's."""
         if split == "valid":
             return system.rows(split)
         document, summary = system.document_column, system.summary_column
-        if (key := (split, document, summary)) not in self._tables:
-            # A zero-shot system trained on another language's documents, which can leak too.
+        # A zero-shot system trained on another language's documents, which can leak too.
+        trained_on = _trained_on(system)
+        learned = sorted({column for rows in trained_on for column in rows.document_columns})
+        if (key := (split, document, summary, *learned)) not in self._tables:
             train = system.splits["train"].whole
-            sought = {
-                c: self.headers.get(c, c) for c in (document, summary, *train.document_columns)
-            }
-            sought |= zip(
-                further_references(summary), further_references(sought[summary]), strict=True
-            )
+            sought = {c: self.headers.get(c, c) for c in (document, summary, *learned)}
+            further = further_references(summary)
+            sought |= zip(further, further_references(sought[summary]), strict=True)
             table = read_table([self.tests[split]], sought, self.reading)
             # Hours of training must not end unscored over a mistyped header.
             table.require(document, *([summary] if train or summary in self.headers else []))
-            if any(split == seen for seen, _, _ in self._tables):
+            if any(split == seen for seen, *_ in self._tables):
                 check_languages(table, train)
             else:
                 log_table(split, table, {}, train)
-                skips = _would_flatter(_leaked(table.rows, system), table.rows)
-                log_leak(table, train, "are not scored" if skips else "flatters scores")
-            for column in (summary, *further_references(summary)):
+                skips = _would_flatter(leaked := _leaked(table.rows, system), table.rows)
+                log_leak(table, leaked, "are not scored" if skips else "flatters scores")
+            for column in (summary, *further):
                 check_references(self.scorer(split, summary), table.rows.texts(column), table.path)
             self._tables[key] = table
         return self._tables[key].rows
 
     def leaked_lines(self, system: System, split: str) -> set[int]:
-        """Of the test rows that are not scored, since the system was trained on their document."""
+        """The test rows that are not scored, since the system was trained on their document."""
         if split == "valid":
             return set()
         leaked = _leaked(rows := self.rows(system, split), system)
         return set(leaked.lines.tolist()) if _would_flatter(leaked, rows) else set()
 
-    def scorer(self, split: str, summary: str) -> Scorer:
-        scorer = Scorer.configure(summary.removeprefix("summary_"), self.protocols.get(split))
+    def scorer(self, split: str, summary: Column) -> Scorer:
+        scorer = Scorer.configure(summary.lang, self.protocols.get(split))
         if scorer.vocabulary:
             scorer.score("a", ["a"])  # fetches it, which must not fail only after training
         return scorer
 
 
+def _trained_on(system: System) -> list[Rows]:
+    return [rows.whole for rows in (system.splits["train"], *system.also_trained_on)]
+
+
 def _leaked(rows: Rows, system: System) -> Rows:
-    train = system.splits["train"].whole
-    return rows.sharing(train, *train.document_columns)
+    unseen = rows
+    for train in _trained_on(system):
+        unseen = unseen.without(unseen.sharing(train, *train.document_columns))
+    return rows.without(unseen)
 
 
 def _would_flatter(leaked: Rows, rows: Rows) -> bool:

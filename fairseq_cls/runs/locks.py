@@ -21,18 +21,16 @@ def using(folder: Path, *, alone: bool, needs_locks: bool = False) -> Iterator[N
         try:
             fcntl.flock(lock, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UserError(
-                f"Another run is using {folder}. Wait for it, or change --out."
-            ) from None
+            message = f"Another run is using {folder}. Wait for it, or change --out."
+            raise UserError(message) from None
         except OSError as error:  # some cluster file systems are mounted without locks
             if needs_locks:
                 raise UserError(
                     f"{folder} cannot be locked ({error}), so jobs cannot share it. "
                     "Put --out on a file system with flock."
                 ) from None
-            logger.warning(
-                "%s cannot be locked (%s): start one run in it at a time.", folder, error
-            )
+            message = "%s cannot be locked (%s): start one run in it at a time."
+            logger.warning(message, folder, error)
         yield
 
 

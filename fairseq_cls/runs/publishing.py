@@ -11,16 +11,8 @@ from typing import Any
 from fairseq_cls.files import unrecorded
 from fairseq_cls.files.outputs import OutputFolder, new_folder
 from fairseq_cls.files.storage import checksums, remove_drafts
+from fairseq_cls.runs import results
 from fairseq_cls.runs.evaluation import Evaluation
-from fairseq_cls.runs.results import (
-    add_mean,
-    add_result,
-    is_split,
-    read_results,
-    results_lock,
-    score_split,
-)
-from fairseq_cls.runs.scored_rows import scored_rows, write_scored
 from fairseq_cls.runs.steps import copy_result, fingerprint
 from fairseq_cls.runs.sweeps import Values, result_name, without
 from fairseq_cls.runs.system import System
@@ -52,42 +44,39 @@ class Publisher:
     def check(self, names: Sequence[str]) -> None:
         """Refuse, before any training, what `publish` would."""
         for name in names:
-            files = (
-                f"{split}.{s}" for split in self.entries[name].summaries for s in ("txt", "jsonl")
-            )
-            self._folder(name).check(f"{_MODEL}/config.json", *files)
+            splits, earlier = self.entries[name].summaries, results.read_results(self.run)
+            files = (f"{split}.{suffix}" for split in splits for suffix in ("txt", "jsonl"))
+            self._folder(name, earlier.get(name, {})).check(f"{_MODEL}/config.json", *files)
 
     def publish(self, names: Sequence[str]) -> None:
         """Those called `names`, and the mean of each group of seeds that is now complete."""
-        with results_lock(self.run):
+        with results.results_lock(self.run):
             remove_drafts(self.run, "results.json", "new")
+            published = results.read_results(self.run)
             for name in names:
-                add_result(self.run, name, self._publish_one(name))
+                published[name] = self._publish_one(name, published.get(name, {}))
+                results.add_result(self.run, name, published[name])
             groups: dict[str, list[str]] = {}
             for name, entry in self.entries.items():
                 group = result_name(entry.recipe, without(entry.values, "seed"))
                 groups.setdefault(group, []).append(name)
-            results = read_results(self.run)
             for group, members in groups.items():
-                steps = [results.get(name, {}).get("step") for name in members]
+                steps = [published.get(name, {}).get("step") for name in members]
                 wanted = [self.entries[name].system.model.name for name in members]
                 if len(members) > 1 and steps == wanted:
-                    add_mean(self.run, group, members)
+                    results.add_mean(self.run, group, members)
 
-    def _folder(self, name: str) -> OutputFolder:
-        earlier = read_results(self.run).get(name)
-        splits = [*filter(is_split, earlier), *self.entries[name].summaries] if earlier else []
+    def _folder(self, name: str, earlier: Mapping[str, Any]) -> OutputFolder:
+        """`earlier` is the result that was last published under `name`, if any."""
+        scored = filter(results.is_split, earlier)
+        splits = [*scored, *self.entries[name].summaries] if earlier else []
         files = partial(unrecorded.result_files, splits)
         return OutputFolder(self.run / name, "result", self.inputs, files)
 
-    def _publish_one(self, name: str) -> dict[str, Any]:
-        entry, folder, earlier = (
-            self.entries[name],
-            self._folder(name),
-            read_results(self.run).get(name, {}),
-        )
+    def _publish_one(self, name: str, earlier: Mapping[str, Any]) -> dict[str, Any]:
+        entry, folder = self.entries[name], self._folder(name, earlier)
         system = entry.system
-        kept = self._set_aside_other_model(name, earlier.get("step", _MODEL))
+        kept = self._set_aside_other_model(folder, earlier.get("step", _MODEL), system.model)
         if kept:
             logger.info("%s replaces an earlier model, which stays in %s", name, kept)
         is_same = not kept and earlier.get("step") == system.model.name
@@ -104,7 +93,7 @@ class Publisher:
 
         def stays(split: str) -> bool:
             """Summaries and scores last as long as their model does."""
-            return is_same and is_split(split) and split not in entry.summaries
+            return is_same and results.is_split(split) and split not in entry.summaries
 
         result |= {split: scores for split, scores in earlier.items() if stays(split)}
         remove_drafts(folder.path, "*")
@@ -115,15 +104,14 @@ class Publisher:
                 result |= self._publish_split(name, split, draft)
         return result
 
-    def _set_aside_other_model(self, name: str, step: str) -> Path | None:
+    def _set_aside_other_model(self, folder: OutputFolder, step: str, new: Path) -> Path | None:
         """Its place in steps/, to which it is copied if that was deleted. None if there is none."""
-        folder, prefix = self._folder(name), f"{_MODEL}/"
+        prefix = f"{_MODEL}/"
         old = {n.removeprefix(prefix): c for n, c in folder.check().items() if n.startswith(prefix)}
 
         def holds_it(model: Path) -> bool:
             return old.items() <= checksums(model).items()
 
-        new = self.entries[name].system.model
         if not old or (step == new.name and holds_it(new)):
             return None
         if not holds_it(kept := self.run / "steps" / step):
@@ -140,7 +128,7 @@ class Publisher:
         document, reference = system.document_column, system.summary_column
         path = shutil.copyfile(self.entries[name].summaries[split], draft / f"{split}.txt")
         rows, summaries = self.evaluation.rows(system, split), path.read_text("utf-8").splitlines()
-        if not (scored := scored_rows(summaries, rows, document, reference)):
+        if not (scored := results.scored_rows(summaries, rows, document, reference)):
             message = "%s has no %s to score with. Its summaries are in %s"
             logger.info(message, split, reference, self.run / name / path.name)
             return {}
@@ -149,5 +137,5 @@ class Publisher:
             logger.warning(message, split, reference, unscored)
         leaked = self.evaluation.leaked_lines(system, split)
         scored = [row for row in scored if row.line not in leaked] or scored
-        write_scored(draft / f"{split}.jsonl", scored)
-        return {split: score_split(scored, self.evaluation.scorer(split, reference))}
+        results.write_scored(draft / f"{split}.jsonl", scored)
+        return {split: results.score_split(scored, self.evaluation.scorer(split, reference))}

@@ -1,15 +1,20 @@
-"""RUN/results.json: each recipe's scores."""
+"""A run's scores in RUN/results.json, and the rows behind each in RUN/RECIPE/SPLIT.jsonl."""
 
+import json
 import random
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
-from fairseq_cls.files.storage import FolderFormat
+from fairseq_cls.corpus.rows import Row
+from fairseq_cls.defaults import RELAY_K
+from fairseq_cls.errors import UserError
+from fairseq_cls.files.lines import join_lines
+from fairseq_cls.files.storage import FolderFormat, write_text
+from fairseq_cls.files.tables.columns import further_references
 from fairseq_cls.runs.locks import in_turn
-from fairseq_cls.runs.scored_rows import ScoredRow
 from fairseq_cls.scoring.corpus import References, score_corpus
 from fairseq_cls.scoring.scorer import Scorer
 
@@ -18,6 +23,39 @@ _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
 _EXAMPLES = 3
 _SHUFFLES = 5
 _NEAR_CHANCE, _FEWEST_ROWS = 1.25, 100  # with fewer rows, the ratio is mostly noise
+
+
+class ScoredRow(NamedTuple):
+    line: int
+    document: str
+    references: list[str]
+    """As written, and never through a vocabulary."""
+    summary: str
+
+
+def scored_rows(
+    summaries: Sequence[str], rows: Sequence[Row], document: str, reference: str
+) -> list[ScoredRow]:
+    """Those that have a reference."""
+    columns = reference, *further_references(reference)
+    return [
+        ScoredRow(row.line, row.cells[document], wanted, summary)
+        for row, summary in zip(rows, summaries, strict=True)
+        if (wanted := [text for column in columns if (text := row.cells.get(column))])
+    ]
+
+
+def write_scored(path: Path, rows: Sequence[ScoredRow]) -> None:
+    write_text(path, join_lines(json.dumps(row._asdict(), ensure_ascii=False) for row in rows))
+
+
+def read_scored(path: Path) -> list[ScoredRow]:
+    """None at all from a run that an earlier release made."""
+    try:
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        return [ScoredRow(**json.loads(line)) for line in lines]
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is damaged ({error}). Repeat the run's command.") from None
 
 
 def read_results(run: Path, part: str = "recipes") -> dict[str, Any]:
@@ -44,9 +82,8 @@ def is_split(key: str) -> bool:
 
 def add_result(run: Path, name: str, result: Mapping[str, Any]) -> None:
     # A mean over an earlier result of that name no longer holds.
-    means = {
-        k: mean for k, mean in read_results(run, "over_seeds").items() if name not in mean["of"]
-    }
+    earlier = read_results(run, "over_seeds")
+    means = {group: mean for group, mean in earlier.items() if name not in mean["of"]}
     update_results(run, recipes={**read_results(run), name: result}, over_seeds=means)
 
 
@@ -79,6 +116,15 @@ def score_split(scored: Sequence[ScoredRow], scorer: Scorer) -> dict[str, Any]:
             for row in scored[:_EXAMPLES]
         ],
     }
+
+
+def relay_arguments(run: Path, result: Mapping[str, Any]) -> dict[str, Any]:
+    """What `trace_relay` needs to know of a student with a zero-shot teacher."""
+    relay = result["relay"]
+    steps = {"data": relay["data"], "teacher": relay["teacher"], "student": result["step"]}
+    paths = {name: run / "steps" / step for name, step in steps.items()}
+    k, layer = relay.get("relay-k", RELAY_K), relay.get("attention-layer")
+    return {**paths, "k": k, "layer": layer, "dense": relay.get("relay") == "dense"}
 
 
 def is_near_chance(scores: Mapping[str, Any]) -> bool:

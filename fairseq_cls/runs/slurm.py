@@ -42,27 +42,24 @@ class Submission:
         """Its one argument is that of --only; in a job array, that is the task's number."""
         arguments = (word for word in self.arguments if word != "--dry-run")
         command = shlex.join([sys.executable, "-m", "fairseq_cls", *arguments])
-        return join_lines(
-            [
-                "#!/bin/bash",
-                "set -e",
-                "trap '' USR1  # until the run listens for it",
-                f"cd {shlex.quote(str(Path.cwd()))}",
-                "part=${1:-$SLURM_ARRAY_TASK_ID}",
-                *self.preamble,
-                "export HF_HUB_OFFLINE=1",
-                f'exec {command} --only "$part"',
-            ]
-        )
+        lines = [
+            "#!/bin/bash",
+            "set -e",
+            "trap '' USR1  # until the run listens for it",
+            f"cd {shlex.quote(str(Path.cwd()))}",
+            "part=${1:-$SLURM_ARRAY_TASK_ID}",
+            *self.preamble,
+            "export HF_HUB_OFFLINE=1",
+            f'exec {command} --only "$part"',
+        ]
+        return join_lines(lines)
 
     def command(self, part: str | None, *more: str) -> list[str]:
         """With no `part`, `more` makes it a job array."""
-        log = str(self._script_path.parent).replace("%", "%%") + (
-            "/%j.log" if part else "/%A_%a.log"
-        )
+        logs = str(self._script_path.parent).replace("%", "%%")
         options = {
             "job-name": f"fairseq-cls {self.run.resolve().name}",
-            "output": log,
+            "output": f"{logs}/%j.log" if part else f"{logs}/%A_%a.log",
             "open-mode": "append",
             "partition": self.partition,
             "account": self.account,

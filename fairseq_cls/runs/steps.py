@@ -21,23 +21,27 @@ from fairseq_cls.runs.locks import FOLDER_LOCK, in_turn
 
 logger = logging.getLogger(__name__)
 
-STEP = FolderFormat("fairseq-cls step", version=1, file="step.json")
+STEP = FolderFormat("fairseq-cls step", version=2, file="step.json")
 _Value = TypeVar("_Value")
+_Other = TypeVar("_Other")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pending(Generic[_Value]):
     """Something that earlier steps will make."""
 
     identity: Any
-    """What it depends on, for the settings of the steps that use it."""
+    """What it depends on. It stands for this in the settings of a step."""
     load: Callable[[], _Value]
+
+    def then(self, change: Callable[[_Value], _Other]) -> "Pending[_Other]":
+        return Pending(self.identity, lambda: change(self.load()))
 
 
 @dataclass(frozen=True)
 class _Step:
     title: str
-    settings: Mapping[str, Any]
+    record: Mapping[str, Any]
     build: Callable[[Path], None]
     resumes: bool
     early: bool
@@ -63,21 +67,24 @@ class Steps:
         commands: Sequence[Sequence[str]] = (),
         revision: int = 0,
     ) -> Path:
-        """Steps a step, and return the folder that will hold its result.
+        """Plan a step, and return the folder that will hold its result.
 
         Args:
-            settings: all that the result depends on, the names of input folders included. Other
-                settings give another folder, so no result is wrongly reused or overwritten.
+            settings: all that the result depends on. Other settings give another folder, so no
+                result is wrongly reused or overwritten. The steps that they name are its inputs.
             build: fills the folder that it is given.
             resumes: whether `build` can carry on in the folder of an interrupted attempt.
-            early: run before the others, so that bad data is refused before any training.
+            early: run it first if its inputs allow, so that bad data is refused before training.
             commands: those of fairseq that `build` runs, for a dry run to show.
             revision: raise it when a correction changes the result, so that old ones are redone.
         """
-        settings = {**settings, "revision": revision} if revision else settings
-        key = fingerprint([json.dumps(settings, sort_keys=True)])
-        folder = self._root / f"{name}-{key[:10]}"
-        self._steps.setdefault(folder, _Step(title, settings, build, resumes, early, commands))
+        text = json.dumps(settings, default=lambda v: v.name if isinstance(v, Path) else v.identity)
+        plain, inputs = json.loads(text), _named_in(text, self._steps)
+        key = json.dumps(plain | ({"revision": revision} if revision else {}), sort_keys=True)
+        folder = self._root / f"{name}-{fingerprint([key])[:10]}"
+        record = {"settings": plain, "inputs": inputs, "revision": revision}
+        early = early and all(self._steps[self._root / each].early for each in inputs)
+        self._steps.setdefault(folder, _Step(title, record, build, resumes, early, commands))
         self.requests.append(folder)
         return folder
 
@@ -120,6 +127,24 @@ class Steps:
             self._root.parent.rmdir()
 
 
+def read_step(folder: Path) -> dict[str, Any]:
+    """Its "settings", and the names of its "inputs". Both are empty if it was deleted."""
+    record = STEP.read(folder) if STEP.is_in(folder) else {"settings": {}, "inputs": []}
+    if "inputs" not in record:  # version 1 has them only within its settings
+        steps = filter(STEP.is_in, folder.parent.iterdir())
+        record["inputs"] = _named_in(json.dumps(record["settings"]), steps)
+    return record
+
+
+def _named_in(settings: str, steps: Iterable[Path]) -> list[str]:
+    return sorted((step.name for step in steps if step.name in settings), key=settings.index)
+
+
+def from_step(folder: Path) -> Path:
+    """The path from one step's folder to another's, which survives a move of the run."""
+    return Path("..", folder.name)
+
+
 def copy_result(step: Path, folder: Path) -> None:
     shutil.copytree(step, folder, dirs_exist_ok=True, ignore=lambda *_: [STEP.file])
 
@@ -141,7 +166,7 @@ def _build(step: _Step, folder: Path) -> None:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise UserError(f'The step "{step.title}" failed: {cause}\nIts log is {log}') from None
     (draft / "error.log").unlink(missing_ok=True)
-    STEP.write(draft, {"settings": step.settings, "seconds": round(time.monotonic() - start, 1)})
+    STEP.write(draft, {**step.record, "seconds": round(time.monotonic() - start, 1)})
     draft.rename(folder)
 
 
@@ -153,13 +178,14 @@ def fingerprint(texts: Iterable[str]) -> str:
 
 
 def fingerprint_rows(splits: Splits, *columns: str) -> dict[str, str]:
+    """A column that a step has yet to write counts as empty."""
     return {
-        split: fingerprint(row.cells[column] for row in rows for column in columns)
+        split: fingerprint(row.cells.get(column, "") for row in rows for column in columns)
         for split, rows in splits.items()
     }
 
 
 def fingerprint_files(path: Path) -> str:
-    """Of one file, or of the files in a folder at any depth."""
+    """`path` is one file, or a folder with files at any depth."""
     found = checksums(path) if path.is_dir() else {"": checksum(path)}
     return fingerprint(f"{name} {each}" if "/" in name else each for name, each in found.items())

@@ -1,18 +1,9 @@
 """The settings of a sweep, and the names of its results."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 from urllib.parse import quote
 
-from fairseq_cls.stages.settings import Settings
-
 Values = Mapping[str, str]
-
-
-class Variant(NamedTuple):
-    values: Values
-    """Of the swept settings, as the user wrote them."""
-    settings: Settings
 
 
 def effective_settings(models: Sequence[tuple[Values, str]]) -> list[str]:

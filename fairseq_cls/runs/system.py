@@ -1,22 +1,26 @@
-"""What a recipe returns."""
+"""What a run scores and publishes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Splits
+from fairseq_cls.text.columns import Column
 
 
 @dataclass(frozen=True)
 class System:
-    """A model that a recipe has planned, and what to judge it on."""
+    """A model folder that has been planned, and what to score it on."""
 
     model: Path
-    document_column: str
-    summary_column: str
+    document_column: Column
+    summary_column: Column
     splits: Splits
     """Its training rows and, unless no row can validate it, its validation rows."""
+    also_trained_on: Sequence[Rows] = field(default=(), kw_only=True)
+    """By its teachers and its earlier stages."""
 
     def rows(self, split: str) -> Rows:
         """Once the model exists, with all their text."""
@@ -28,3 +32,7 @@ class System:
 
     def publish_extras(self, folder: Path) -> None:
         """Write what else the user should find beside the model."""
+
+
+def scored_on(train: Rows, valid: Rows) -> Splits:
+    return {"train": train, **({"valid": valid} if valid else {})}

@@ -58,9 +58,8 @@ def _run(argv: list[str], wait_for_the_runs_end: Callable[[], object]) -> None:
         if is_disk_full(error):
             sys.exit(f"error: {disk_full(Path.cwd())}")
         if is_out_of_memory(error):
-            sys.exit(
-                "error: Out of memory before any batch. Choose a smaller --preset or --backbone."
-            )
+            fix = "Choose a smaller --preset or --backbone."
+            sys.exit(f"error: Out of memory before any batch. {fix}")
         raise
 
 

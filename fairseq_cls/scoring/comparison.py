@@ -10,19 +10,14 @@ import numpy as np
 
 from fairseq_cls.scoring.corpus import References
 from fairseq_cls.scoring.scorer import Scorer
-from fairseq_cls.scoring.tokens import unicode_tokens
+from fairseq_cls.text.words import unicode_tokens
 
 Lines = Mapping[str, np.ndarray]
 """By metric, each row's score."""
 _RESAMPLES = 1000
 _TRIALS = 10_000
 _LENGTH_GROUPS = 6
-_SAME_SCRIPT = {
-    "HIRAGANA": "CJK",
-    "KATAKANA": "CJK",
-    "KATAKANA-HIRAGANA": "CJK",
-    "IDEOGRAPHIC": "CJK",
-}
+_SAME_SCRIPT = dict.fromkeys(("HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"), "CJK")
 
 
 def compare(
@@ -36,7 +31,6 @@ def compare(
 ) -> dict[str, Any]:
     """Scores run from 0 to 1, in the protocol's measure. `documents` adds scores by length."""
     lines = {name: line_scores(scorer, texts, references) for name, texts in systems.items()}
-    metrics = list(lines[baseline])
     results = {
         name: {
             **estimates(values, None if name == baseline else lines[baseline], seed),
@@ -50,7 +44,7 @@ def compare(
         "baseline": baseline,
         "seed": seed,
         "signature": scorer.signature,
-        "metrics": metrics,
+        "metrics": list(lines[baseline]),
         "systems": results,
         "by_source_length": by_length(documents, lines) if documents else [],
     }
@@ -74,7 +68,8 @@ def estimates(lines: Lines, baseline: Lines | None, seed: int) -> dict[str, dict
 
 def failures(summaries: Sequence[str], references: References) -> dict[str, float]:
     """The shares of summaries that are empty, and in another script than the references."""
-    script = _main_script(text for each in references for text in each)
+    scripts = _scripts(text for each in references for text in each)
+    script = max(scripts, key=scripts.__getitem__, default="LATIN")
     return {
         "empty": fmean(not summary.strip() for summary in summaries),
         "wrong_script": fmean(_is_in_wrong_script(summary, script) for summary in summaries),
@@ -112,14 +107,8 @@ def by_length(documents: Sequence[str], lines: Mapping[str, Lines]) -> list[dict
             name: {metric: float(values[rows].mean()) for metric, values in each.items()}
             for name, each in lines.items()
         }
-        groups.append(
-            {
-                "shortest": int(lengths[rows].min()),
-                "longest": int(lengths[rows].max()),
-                "rows": int(rows.sum()),
-                "systems": means,
-            }
-        )
+        span = {"shortest": int(lengths[rows].min()), "longest": int(lengths[rows].max())}
+        groups.append({**span, "rows": int(rows.sum()), "systems": means})
     return groups
 
 
@@ -130,10 +119,6 @@ def _scripts(texts: Iterable[str]) -> Counter[str]:
         script = unicodedata.name(letter, "").partition(" ")[0]
         scripts[_SAME_SCRIPT.get(script, script)] += count
     return scripts
-
-
-def _main_script(texts: Iterable[str]) -> str:
-    return next((script for script, _ in _scripts(texts).most_common(1)), "LATIN")
 
 
 def _is_in_wrong_script(summary: str, script: str) -> bool:

@@ -54,11 +54,12 @@ def run(
     if rouge_args is not None and (rouge_n != 2 or no_rouge_l):
         raise UserError("--args replaces -n and -nol. Put -n N or -x inside it.")
     flags = rouge_args or f"-c 95 -r 1000 -n {rouge_n} -a" + " -x" * no_rouge_l
-    options = _parse_perl_flags(flags + " -m" * stemming)
+    flags += " -m" * stemming
+    options = _parse_perl_flags(flags)
     if saveto is not None:
         check_output_file(Path(saveto), "--saveto", paths.values())
     if verbose:
-        logger.warning("ROUGE-1.5.5's flags: %s", flags + " -m" * stemming)
+        logger.warning("ROUGE-1.5.5's flags: %s", flags)
 
     ignores = {"reference": ignore_empty_reference, "summary": ignore_empty_summary}
     pairs, ignored = _read_pairs(paths, ignores)

@@ -4,9 +4,10 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 
+from fairseq_cls.text.words import ASCII_TOKEN
+
 logger = logging.getLogger(__name__)
 
-_TOKEN = re.compile("[A-Za-z0-9]+")
 _SPACE = re.compile(r"\s+", re.ASCII)
 
 
@@ -22,7 +23,7 @@ def readable(sentences: Iterable[str]) -> list[str]:
 
 
 def tokenize(sentence: str) -> list[str]:
-    return [token.lower() for token in _TOKEN.findall(sentence)]
+    return [token.lower() for token in ASCII_TOKEN.findall(sentence)]
 
 
 def first_words(sentences: Iterable[str], limit: int) -> list[str]:

@@ -13,13 +13,14 @@ from fairseq_cls.scoring.rouge import Score, Text, rouge
 from fairseq_cls.scoring.stemmer import stem
 from fairseq_cls.text.languages import Language
 from fairseq_cls.text.sentences import split_sentences
+from fairseq_cls.text.words import unicode_tokens
 from fairseq_cls.version import __version__
 
 Scores = Mapping[str, Score]
 
 TOKENIZERS = ("unicode", "jieba", "wordpiece", "perl")
 PROTOCOLS = ("gigaword", "duc2004", "nguyen-luu")
-_MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-uncased"
+MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-uncased"
 LONGEST_TEXT = 20_000
 """In tokens. ROUGE-L's time grows with the product of the two lengths."""
 
@@ -53,22 +54,18 @@ class Scorer:
                 raise UserError(f"{value!r} is unknown. Choose from {', '.join(known)}.")
         scorer = cls(lang, protocol=protocol, **switches)
         if protocol == "nguyen-luu" and not scorer.is_english:
-            scorer = replace(scorer, tokenizer="wordpiece", vocabulary=_MULTILINGUAL_BERT)
+            scorer = replace(scorer, tokenizer="wordpiece", vocabulary=MULTILINGUAL_BERT)
         elif protocol:
             scorer = replace(scorer, tokenizer="perl", max_bytes=75 if protocol == "duc2004" else 0)
         tokenizer = tokenizer or ("wordpiece" if vocabulary else scorer.tokenizer)
-        if tokenizer != "wordpiece":
-            if vocabulary:
+        if tokenizer == "wordpiece":
+            if not (vocabulary := vocabulary or scorer.vocabulary):
                 raise UserError(
-                    f"--vocabulary is for WordPiece. Leave out --tokenizer {tokenizer}."
+                    f"WordPiece needs a vocabulary, such as --vocabulary {MULTILINGUAL_BERT}"
                 )
-            return replace(scorer, tokenizer=tokenizer, vocabulary=None)
-        vocabulary = vocabulary or scorer.vocabulary
-        if not vocabulary:
-            raise UserError(
-                f"WordPiece needs a vocabulary, such as --vocabulary {_MULTILINGUAL_BERT}"
-            )
-        return replace(scorer, tokenizer=tokenizer, vocabulary=vocabulary)
+        elif vocabulary:
+            raise UserError(f"--vocabulary is for WordPiece. Leave out --tokenizer {tokenizer}.")
+        return replace(scorer, tokenizer=tokenizer, vocabulary=vocabulary or None)
 
     @property
     def is_english(self) -> bool:
@@ -96,10 +93,8 @@ class Scorer:
 
     def check_length(self, text: str, where: object) -> None:
         # The start of a text is enough to tell, and takes no time.
-        if (
-            len(text) > LONGEST_TEXT
-            and len(self._tokenize(text[: 25 * LONGEST_TEXT])) > LONGEST_TEXT
-        ):
+        start = text[: 25 * LONGEST_TEXT]
+        if len(start) > LONGEST_TEXT and len(self._tokenize(start)) > LONGEST_TEXT:
             raise UserError(
                 f"{where}: this has over {LONGEST_TEXT:,} tokens, which is the limit of ROUGE. "
                 "Check that it is one summary, and that line breaks divide the examples."
@@ -145,12 +140,12 @@ class Scorer:
     @cached_property
     def _tokenize(self) -> Callable[[str], list[str]]:
         if self.vocabulary:
-            # Published scores have that fault.
+            # In the published scores, any unknown word matches any other.
             as_published = self.protocol == "nguyen-luu"
             return tokens.wordpiece_tokenizer(self.vocabulary, unknowns_match=as_published)
         if self.tokenizer == "perl":
             return perl.tokenize
-        cut = tokens.jieba_tokens if self.tokenizer == "jieba" else tokens.unicode_tokens
+        cut = tokens.jieba_tokens if self.tokenizer == "jieba" else unicode_tokens
         return partial(cut, lang=self.lang)
 
 

@@ -1,6 +1,5 @@
-"""Raw text as sentences and tokens, in any script."""
+"""Other tokens than plain words: those of jieba, and of a pretrained model."""
 
-import unicodedata
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,28 +9,15 @@ import regex
 from fairseq_cls.errors import UserError
 from fairseq_cls.extras import import_extra
 from fairseq_cls.files.lines import read_lines
-from fairseq_cls.scoring import perl
-from fairseq_cls.text.chinese import chinese_words
-from fairseq_cls.text.languages import UNSPACED, Language
+from fairseq_cls.text.words import chinese_words, unicode_tokens, visible
 
-# Scripts that are written without spaces count by character, all others by word.
-_TOKEN = regex.compile(
-    rf"[{UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{UNSPACED}]\p{{M}}*)+",
-    regex.VERSION1,
-)
-_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _SPACE_WITHIN_HAN = regex.compile(r"(?<=\p{Han})\s+(?=\p{Han})")
 _HAN_RUN = regex.compile(r"(\p{Han}+)")
 
 
-def unicode_tokens(text: str, lang: str = "en") -> list[str]:
-    text = Language.of(lang).fold_case(_plain(text))
-    return perl.tokenize(text) if text.isascii() else _TOKEN.findall(text)  # alike, but sooner
-
-
 def jieba_tokens(text: str, lang: str = "zh") -> list[str]:
     """Chinese by word. Spaces between characters are ignored, so all systems are cut alike."""
-    parts = _HAN_RUN.split(_SPACE_WITHIN_HAN.sub("", _plain(text)))
+    parts = _HAN_RUN.split(_SPACE_WITHIN_HAN.sub("", visible(text)))
     return [
         token
         for index, part in enumerate(parts)
@@ -73,7 +59,3 @@ def wordpiece_tokenizer(vocabulary: str, *, unknowns_match: bool) -> Callable[[s
         ]
 
     return tokens
-
-
-def _plain(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))

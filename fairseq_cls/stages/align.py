@@ -1,134 +1,108 @@
-"""The steps from pseudo-sources to a zero-shot student's data folder."""
+"""Back-translated data, and the step that aligns its documents with their pseudo-sources."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.links import ALIGNMENT, TRANSLATOR_ATTENTION, write_links
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.translation.alignment import Alignment, align_documents, unaligned
 from fairseq_cls.runs.chunks import read_chunks, write_in_chunks
-from fairseq_cls.runs.steps import Pending, fingerprint_rows
-from fairseq_cls.stages.experiment import Experiment, awaited_vocabulary
-from fairseq_cls.stages.preparation import write_streams
+from fairseq_cls.runs.steps import Pending
+from fairseq_cls.runs.system import System
+from fairseq_cls.stages.data import Data
+from fairseq_cls.stages.experiment import Experiment
 from fairseq_cls.stages.translate import PseudoSources
+from fairseq_cls.stages.vocabulary import Text, Vocabularies, plan_vocabulary
 from fairseq_cls.store.checkpoint import read_model
+from fairseq_cls.store.pipeline import TRANSLATOR
 from fairseq_cls.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class AlignedData:
-    experiment: Experiment
-    corpus: MonolingualCorpus
+class BackTranslated(Data):
+    """Its splits other than those of `pseudo` have real source-language documents."""
+
     pseudo: PseudoSources
-    teacher: Pending[tuple[Codec, Codec]]
+    dense: bool = False
+    """Whether it keeps the translator's whole attention."""
+    is_aligned = True
 
-    def plan(self, names: Sequence[str], *, dense: bool) -> Path:
-        """The data folder, with the splits `names`. `dense` keeps the translator's attention."""
-        corpus, plan = self.corpus, self.experiment.plan
-        vocabulary = self._source_vocabulary()
+    def rows(self, split: str) -> Rows:
+        return self.pseudo.rows(split) if split in self.pseudo.splits else self.splits[split]
 
-        def codecs() -> dict[str, Codec]:
-            document, summary = (replace(s, lang=corpus.target_lang) for s in self.teacher.load())
-            source = Codec(corpus.source_lang, vocabulary.load(), document.max_length)
-            return {corpus.source: source, corpus.document: document, corpus.summary: summary}
+    def vocabulary(self, experiment: Experiment, lang: str) -> Pending[Vocabulary]:
+        """That of a fairseq translator, or one that is learned on the pseudo-sources."""
+        if (translator := self.pseudo.translator.folder) and not self.pseudo.are_given:
+            return Pending(translator, lambda: read_model(translator).text_codecs()[1].vocabulary)
 
-        settings = {
-            "teacher": self.teacher.identity,
-            "source_vocabulary": vocabulary.identity,
-            "pseudo_sources": self.pseudo.step.name,
-            "dense": dense,
-        }
-        aligned = plan.add(
+        def text() -> Text:
+            source = self.roles["document"]
+            if not (translations := self.rows("train").having(source).texts(source)):
+                raise UserError(f"Every translation is empty. Give a translator into {lang}.")
+            return [translations]
+
+        return plan_vocabulary(experiment, Pending(self.pseudo.step, text), lang)
+
+    def plan(self, vocabularies: Vocabularies, dense: bool = False) -> Path:
+        streams = self.plan_streams(vocabularies)
+        aligned = vocabularies.experiment.steps.add(
             "alignments",
             "Align the documents with their pseudo-sources",
-            settings,
-            lambda folder: self._align(folder, codecs(), dense),
+            {"codecs": streams, "text": self.pseudo.step, "dense": dense, **vocabularies.limits},
+            lambda folder: self._align(folder, streams.load(), dense),
             resumes=True,
         )
-        splits = {split: corpus.student_splits()[split] for split in names}
-        real = {split: rows for split, rows in splits.items() if split not in self.pseudo.splits}
-        settings = {
-            "alignments": aligned.name,
-            "columns": [corpus.source, corpus.document, corpus.summary],
-            "summaries": fingerprint_rows(splits, corpus.summary),
-            "documents": fingerprint_rows(real, corpus.source, corpus.document),
-        }
-        return plan.add(
-            "zero-shot-data",
-            f"Prepare the zero-shot student's data: {len(splits['train']):,} training rows",
-            settings,
-            lambda folder: self._write(folder, real, codecs(), aligned, dense),
-        )
+        return Data.plan(replace(self, written_by=aligned, dense=dense), vocabularies)
 
-    @property
-    def _roles(self) -> dict[str, str]:
-        corpus = self.corpus
-        teacher = {"teacher_document": corpus.document, "teacher_summary": corpus.summary}
-        return {"document": corpus.source, "summary": corpus.summary, **teacher}
+    def write(self, folder: Path, streams: dict[str, Codec]) -> None:
+        super().write(folder, streams)
+        for split in self.splits:
+            positions = ((a.lengths, a.positions) for a in self._alignments(split, streams))
+            write_links(folder, split, ALIGNMENT, positions)
+            if self.dense:
+                weights = ((a.lengths, a.attention) for a in self._alignments(split, streams))
+                write_links(folder, split, TRANSLATOR_ATTENTION, weights)
 
-    def _source_vocabulary(self) -> Pending[Vocabulary]:
-        """The backbone's, that of the fairseq translator, or one learned on the pseudo-sources."""
-        pseudo, lang = self.pseudo, self.corpus.source_lang
-        if self.experiment.has_fixed_vocabulary:
-            return self.experiment.summarizer_vocabulary([])
-        if (translator := pseudo.translator.folder) and not pseudo.given:
-            return Pending(
-                translator.name, lambda: read_model(translator).text_codecs()[1].vocabulary
-            )
-
-        def learn(folder: Path) -> None:
-            source = self.corpus.source
-            if not (text := pseudo.rows("train").having(source).texts(source)):
-                raise UserError(
-                    f"Every translation is empty. Give a translator that writes {lang}."
-                )
-            self.experiment.write_vocabulary(folder, [text])
-
-        settings = {"size": self.experiment.vocab_size, "text": pseudo.step.name}
-        step = self.experiment.plan.add(
-            "vocabulary", f"Learn the {lang} vocabulary", settings, learn
-        )
-        return awaited_vocabulary(step)
+    def system(self, model: Path, teaching: Mapping[str, Any] | None) -> System:
+        return _Student(model, *self.pairs[0], self.splits, self, teaching)
 
     def _align(self, folder: Path, codecs: Mapping[str, Codec], dense: bool) -> None:
-        translator, corpus = self.pseudo.translator.load(), self.corpus
-        teacher, student = codecs[corpus.document], codecs[corpus.source]
+        translator, ((source, _), (document, _)) = self.pseudo.translator.load(), self.pairs
+        teacher, student = codecs[document], codecs[source]
         for split, rows in self.pseudo.splits.items():
             write_in_chunks(
                 folder / f"{split}.jsonl",
-                zip(rows.texts(corpus.document), self.pseudo.results(split), strict=True),
+                zip(rows.texts(document), self.pseudo.results(split), strict=True),
                 len(rows),
                 lambda chunk: align_documents(translator, chunk, teacher, student, dense=dense),
                 f"aligning {split}",
             )
 
-    def _write(
-        self,
-        folder: Path,
-        real: Mapping[str, Rows],
-        codecs: Mapping[str, Codec],
-        aligned: Path,
-        dense: bool,
-    ) -> None:
-        """`real` are the splits with source-language documents of their own, and no alignment."""
-        source, document = self.corpus.source, self.corpus.document
-        splits = {**{split: self.pseudo.rows(split) for split in self.pseudo.splits}, **real}
-        write_streams(folder, splits, self._roles, codecs)
+    def _alignments(self, split: str, codecs: Mapping[str, Codec]) -> Iterator[Alignment]:
+        if self.written_by and split in self.pseudo.splits:
+            return (Alignment(*each) for each in read_chunks(self.written_by / f"{split}.jsonl"))
+        (source, _), (document, _) = self.pairs
+        texts = ((row.cells[document], row.cells[source]) for row in self.splits[split])
+        return (unaligned(*pair, codecs[document], codecs[source]) for pair in texts)
 
-        def alignments(split: str) -> Iterator[Alignment]:
-            if split not in real:
-                return (Alignment(*each) for each in read_chunks(aligned / f"{split}.jsonl"))
-            texts = ((row.cells[document], row.cells[source]) for row in real[split])
-            return (unaligned(*pair, codecs[document], codecs[source]) for pair in texts)
 
-        for split in splits:
-            write_links(
-                folder, split, ALIGNMENT, ((a.lengths, a.positions) for a in alignments(split))
-            )
-            if dense:
-                weights = ((a.lengths, a.attention) for a in alignments(split))
-                write_links(folder, split, TRANSLATOR_ATTENTION, weights)
+@dataclass(frozen=True)
+class _Student(System):
+    data: BackTranslated
+    relay: Mapping[str, Any] | None
+    """The steps and settings that a picture of the relay needs."""
+
+    def rows(self, split: str) -> Rows:
+        return self.data.rows(split)
+
+    def details(self) -> dict[str, Any]:
+        return {"back_translation": self.data.pseudo.report(), "relay": self.relay}
+
+    def publish_extras(self, folder: Path) -> None:
+        if (translator := self.data.pseudo.translator).tested:
+            (folder / TRANSLATOR).mkdir()
+            translator.load().save(folder / TRANSLATOR)

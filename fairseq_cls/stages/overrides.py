@@ -33,13 +33,19 @@ class Overrides:
                 )
 
 
-def with_changes(arguments: Sequence[object], changes: Mapping[str, str]) -> list[str]:
-    """A flag that is there keeps its place, so that setting its own value changes nothing."""
+def by_flag(arguments: Sequence[object]) -> dict[str, list[str]]:
+    """Each flag's words, itself first."""
     words: dict[str, list[str]] = {(flag := ""): []}
     for word in map(str, arguments):
         if word.startswith("--"):
             words[flag := word.removeprefix("--")] = []
         words[flag].append(word)
+    return words
+
+
+def with_changes(arguments: Sequence[object], changes: Mapping[str, str]) -> list[str]:
+    """A flag that is there keeps its place, so that setting its own value changes nothing."""
+    words = by_flag(arguments)
     for flag, value in changes.items():
         words[flag] = {ON: [f"--{flag}"], OFF: []}.get(value.lower(), [f"--{flag}", value])
     return [word for group in words.values() for word in group]

@@ -1,11 +1,61 @@
-"""What the user chose for a run. None leaves a setting to its default."""
+"""What the user chose for a run, and the preset that fills in the rest."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from fairseq_cls.recipes.presets import Preset
+from fairseq_cls.defaults import GENERATION_WEIGHT, KD_WEIGHT, PRETRAINED_LIMITS, SCRATCH
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Training stops after `epochs` passes or `updates` updates, whichever comes first."""
+
+    epochs: int | None
+    updates: int
+    lr: float
+    dropout: float
+
+
+@dataclass(frozen=True)
+class Preset:
+    arch: str
+    vocab_size: int
+    max_source_length: int
+    max_target_length: int
+    batch_size: int | None
+    """None if `overrides` sizes batches in tokens."""
+    teacher: Schedule
+    student: Schedule
+    zero_shot_student: Schedule
+    """It starts from scratch, and so needs longer."""
+    translator: Schedule
+    translation_beam: int
+    backbone: str | None = None
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """As those of --set."""
+    translator_batch_size: int | None = None
+
+    def batch_of(self, group: str) -> int | None:
+        if self.batch_size and group == "translator":  # sentences are shorter than documents
+            return self.translator_batch_size or 2 * self.batch_size
+        return self.batch_size
+
+    def for_fine_tuning(self, lr: float) -> "Preset":
+        """For summarizers that are pretrained throughout. Translators stay as they are."""
+        schedule = Schedule(epochs=3, updates=100_000, lr=lr, dropout=0.1)
+        return replace(
+            self,
+            max_source_length=max(self.max_source_length, PRETRAINED_LIMITS[0]),
+            max_target_length=max(self.max_target_length, PRETRAINED_LIMITS[1]),
+            batch_size=self.batch_size and 16,
+            translator_batch_size=self.batch_of("translator"),
+            teacher=schedule,
+            student=schedule,
+            zero_shot_student=schedule,
+        )
 
 
 @dataclass(frozen=True)
@@ -18,31 +68,26 @@ class Translating:
 
 
 @dataclass(frozen=True)
-class Relaying:
-    dense: bool = False
-    generation_weight: float | None = None
-    k: int | None = None
-    layer: int | None = None
-
-
-@dataclass(frozen=True)
 class Settings:
+    """None leaves a setting to its default."""
+
     preset: Preset
     max_source_length: int | None
     max_target_length: int | None
     vocab_size: int | None
     seed: int
-    max_update: int | None
     teacher: Path | None
     backbone: str | None
-    engine: str | None
+    max_update: int | None = None
+    engine: str | None = None
     triples: int | None = None
-    kd_weight: float | None = None
-    kd_distance: str | None = None
+    kd_weight: float = KD_WEIGHT
+    generation_weight: float = GENERATION_WEIGHT
+    term_flags: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """By a term's name: flags of fairseq-train, for the stages that have that term."""
     start_from: str | None = None
-    """A checkpoint, a model folder or "scratch"."""
+    """A model, or `SCRATCH`."""
     translating: Translating = Translating()
-    relaying: Relaying = Relaying()
     overrides: Mapping[str, str] = field(default_factory=dict)
     """By STEP.flag."""
     plugin: Path | None = None
@@ -54,9 +99,22 @@ class Settings:
     """fairseq's flag: "fp16", "bf16" or "amp"."""
 
     @property
+    def start(self) -> Path | None:
+        """The model of --start-from."""
+        return Path(self.start_from) if self.start_from and self.start_from != SCRATCH else None
+
+    @property
     def paths(self) -> list[Path]:
         """Of the user's models and files. A Hugging Face name is none."""
         models = (self.teacher, self.backbone, self.start_from, self.summarizer, self.plugin)
         files = (value for value in self.overrides.values() if os.path.isfile(value))  # noqa: PTH113
         names = (*models, *self.translating.translators.values(), *files)
         return [Path(name) for name in names if name and os.path.exists(name)]  # noqa: PTH110
+
+
+class Variant(NamedTuple):
+    """One combination of a sweep."""
+
+    values: Mapping[str, str]
+    """Of the swept settings, as the user wrote them."""
+    settings: Settings

@@ -1,76 +1,82 @@
-"""The steps of a student that learns another system's summaries (Ayana et al. 2018)."""
+"""Steps in which a model writes summaries: to be scored, or for a student to learn."""
 
 import logging
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import apart_from, count_distinct, hold_out
+from fairseq_cls.corpus.splits import count_distinct, hold_out
 from fairseq_cls.errors import UserError
-from fairseq_cls.recipes.methods import CROSS_ENTROPY
-from fairseq_cls.recipes.zero_shot import ZeroShot
+from fairseq_cls.files.lines import join_lines
+from fairseq_cls.files.storage import write_text
 from fairseq_cls.runs.chunks import read_chunks, write_in_chunks
+from fairseq_cls.runs.evaluation import Evaluation
 from fairseq_cls.runs.steps import fingerprint_rows
-from fairseq_cls.runs.system import System
-from fairseq_cls.stages import preparation
-from fairseq_cls.stages.pipeline import judged_on
+from fairseq_cls.runs.system import System, scored_on
+from fairseq_cls.scoring.corpus import check_references
+from fairseq_cls.stages.data import Data
+from fairseq_cls.stages.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 
+_SUMMARIES = "summaries.txt"
 
-def plan_imitator(steps: ZeroShot, name: str, writer: System, documents: Rows) -> System:
-    experiment, corpus, teacher = steps.experiment, steps.corpus, steps.teacher_sides
-    roles = {"document": corpus.source, "summary": corpus.summary}
-    unwritten, real = {"train": documents}, {"valid": corpus.source_valid}
-    if corpus.source_valid:
-        unwritten["train"] = apart_from(documents, corpus.source_valid, corpus.tables["train"])
-    else:
-        if count_distinct(documents, corpus.source) < 2:
-            raise UserError(f"Too few rows have a {corpus.source} to validate. Add some.")
-        logger.info(
-            "No validation row has a %s, so %s is validated on pseudo-summaries.",
-            corpus.source,
-            name,
-        )
-        unwritten["train"], unwritten["valid"] = hold_out(documents, documents, corpus.source)
-        real = {}
-    texts = {split: rows.texts(corpus.source) for split, rows in unwritten.items()}
-    experiment.check_text({corpus.source: texts["train"]})
-    vocabulary = experiment.summarizer_vocabulary([texts["train"]], corpus.source_lang)
 
-    model = experiment.writer(writer.model)
+def plan_summaries(
+    experiment: Experiment, evaluation: Evaluation, name: str, system: System, split: str
+) -> Path:
+    """Their file. They come from the model folder, so the score is that of what the user gets."""
+    scorer = evaluation.scorer(split, system.summary_column)
+    column, model = system.document_column, experiment.summarizer(system.model)
+    rows = system.splits[split] if split == "valid" else evaluation.rows(system, split)
+    if split == "valid":
+        check_references(scorer, rows.texts(system.summary_column), "The validation rows")
+    # Only a model that was given can be news to a test set that has passed its own check.
+    checks = split != "valid" and evaluation.reading.of(None).check_text
+
+    def build(folder: Path) -> None:
+        documents = evaluation.rows(system, split).texts(column)
+        summaries = model.load().summarize(documents, progress=True, check_text=checks)
+        write_text(folder / _SUMMARIES, join_lines(summaries))
+
+    # A pseudo-source is not known yet, but the model's name depends on it.
+    settings = {"model": model, "documents": fingerprint_rows({split: rows}, column)[split]}
+    title = f"Summarize {len(rows):,} {split} documents with {name}"
+    step = experiment.steps.add(f"{name}-{split.partition('.')[0]}", title, settings, build)
+    return step / _SUMMARIES
+
+
+def pseudo_summaries(
+    experiment: Experiment, name: str, writer: System, documents: Rows, valid: Rows
+) -> Data:
+    """`documents`, with what `writer` writes for them. Some validate, if `valid` has no row."""
+    column, _ = pair = writer.document_column, writer.summary_column
+    unwritten, model = {"train": documents}, experiment.summarizer(writer.model)
+    if not valid:
+        if count_distinct(documents, column) < 2:
+            raise UserError(f"Too few rows have a {column} to validate. Add some.")
+        message = "No validation row has a %s, so %s is validated on pseudo-summaries."
+        logger.info(message, column, name)
+        unwritten["train"], unwritten["valid"] = hold_out(documents, documents, column)
 
     def write(folder: Path) -> None:
         summarize = partial(model.load().summarize, check_text=False)
-        for split, each in texts.items():
-            write_in_chunks(
-                folder / f"{split}.jsonl", each, len(each), summarize, f"summarizing {split}"
-            )
+        for split, rows in unwritten.items():
+            path, texts = folder / f"{split}.jsonl", rows.texts(column)
+            write_in_chunks(path, texts, len(rows), summarize, f"summarizing {split}")
 
-    written = experiment.plan.add(
-        "pseudo-summaries",
-        f"Write pseudo-summaries of {len(documents):,} documents",
-        {"model": model.identity, "documents": fingerprint_rows(unwritten, corpus.source)},
-        write,
-        resumes=True,
-    )
+    title = f"Write pseudo-summaries of {len(documents):,} documents"
+    settings = {"model": model, "documents": fingerprint_rows(unwritten, column)}
+    step = experiment.steps.add("pseudo-summaries", title, settings, write, resumes=True)
+    splits = {**unwritten, "valid": valid or unwritten["valid"]}
+    scored = pair, scored_on(splits["train"], valid)
+    schedule = experiment.preset.zero_shot_student
+    return _Written(name, [pair], splits, "student", schedule, written_by=step, scored_on=scored)
 
-    def with_summaries(split: str) -> Rows:
-        return unwritten[split].with_column(corpus.summary, read_chunks(written / f"{split}.jsonl"))
 
-    def prepare(folder: Path) -> None:
-        document, summary = teacher.load()
-        codecs = replace(document, vocabulary=vocabulary.load()), summary
-        splits = {**{split: with_summaries(split) for split in unwritten}, **real}
-        preparation.write_data_folder(folder, splits, roles, codecs)
-
-    settings = {
-        "summaries": written.name,
-        "vocabularies": [vocabulary.identity, teacher.identity],
-        "valid": fingerprint_rows(real, *roles.values()),
-    }
-    title = f"Prepare the data of {name}: {len(unwritten['train']):,} training rows"
-    data = experiment.plan.add(f"{name}-data", title, settings, prepare)
-    student = steps.train_student(name, data, unwritten, CROSS_ENTROPY)
-    return System(student, corpus.source, corpus.summary, judged_on(unwritten, corpus.source_valid))
+class _Written(Data):
+    def rows(self, split: str) -> Rows:
+        rows, summary = self.splits[split], self.roles["summary"]
+        if summary in rows.columns or not self.written_by:
+            return rows
+        return rows.with_column(summary, read_chunks(self.written_by / f"{split}.jsonl"))

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_cls.recipes.presets import Schedule
 from fairseq_cls.runs.commands import USER_DIR
 from fairseq_cls.stages.overrides import OFF, ON, take_count, with_changes
-from fairseq_cls.stages.settings import Settings
+from fairseq_cls.stages.settings import Schedule, Settings
 from fairseq_cls.tasks.summarization import TASK_NAME
 
 _FEWEST_UPDATES = 300  # a few rows need many passes

@@ -1,60 +1,39 @@
 """The step that gives each target-language document its pseudo-source."""
 
+import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
-from fairseq_cls.corpus.parallel import Translations
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.corpus.splits import Splits
-from fairseq_cls.data.codec import Codec
+from fairseq_cls.corpus.splits import MonolingualCorpus, Splits
 from fairseq_cls.inference.translation.documents import (
     PseudoSource,
     adopt_translation,
     translate_documents,
 )
 from fairseq_cls.runs.chunks import read_chunks, write_in_chunks
-from fairseq_cls.runs.steps import Pending, Steps, fingerprint, fingerprint_rows
-from fairseq_cls.stages.translator import PlannedTranslator
-from fairseq_cls.text.sentences import sentence_spans
+from fairseq_cls.runs.steps import fingerprint, fingerprint_rows
+from fairseq_cls.stages.translator import PendingTranslator, plan_translator
+from fairseq_cls.stages.vocabulary import SummarizerVocabularies
+from fairseq_cls.text.columns import Column
+
+logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class PseudoSources:
-    """Plans the step. Its other methods read the result, and so wait until that exists."""
+    """Its methods read the result of `step`, and so wait until that exists."""
 
-    def __init__(
-        self,
-        plan: Steps,
-        corpus: MonolingualCorpus,
-        translator: PlannedTranslator,
-        own: Translations | None,
-        reader: Pending[Codec] | None,
-    ) -> None:
-        """`reader` is the teacher's side, to translate only the sentences that it reads."""
-        self._reader = reader
-        self.translator, self._corpus = translator, corpus
-        names = ("train", "valid") if corpus.validates_on_back_translations else ("train",)
-        self.splits: Splits = {split: corpus.student_splits()[split] for split in names}
-        self.given = {
-            split: own.of(rows)
-            for split, rows in self.splits.items()
-            if own is not None and (split == "train" or corpus.holds_out)
-        }
-        settings = {
-            "translator": translator.identity,
-            "beam": translator.beam,
-            "reader": reader and reader.identity,
-            "documents": fingerprint_rows(self.splits, corpus.document),
-            "given": {split: fingerprint(texts) for split, texts in self.given.items()},
-        }
-        verb = "Pair up the sentences of" if self.given else "Back-translate"
-        title = f"{verb} {sum(map(len, self.splits.values())):,} documents"
-        self.step = plan.add(
-            "pseudo-sources", title, settings, self._build, resumes=True, revision=1
-        )
+    step: Path
+    source: Column
+    splits: Splits
+    translator: PendingTranslator
+    are_given: bool
 
     def results(self, split: str) -> Iterator[PseudoSource]:
         return (PseudoSource(*each) for each in read_chunks(self.step / f"{split}.jsonl"))
@@ -62,7 +41,7 @@ class PseudoSources:
     def rows(self, split: str) -> Rows:
         """With the pseudo-source in the place of the source-language document."""
         texts = (pseudo.text for pseudo in self.results(split))
-        return self.splits[split].with_column(self._corpus.source, texts)
+        return self.splits[split].with_column(self.source, texts)
 
     def report(self) -> dict[str, Any]:
         """The translator's BLEU, and counts of sentences. A fault names its rows' first lines."""
@@ -76,28 +55,53 @@ class PseudoSources:
                 report[split] |= {fault: int(each.sum()), f"{fault}_lines": lines}
         return report
 
-    def _build(self, folder: Path) -> None:
-        translator, reader = self.translator.load(), self._reader and self._reader.load()
-        languages = self.translator.languages
+
+def back_translate(
+    inputs: Inputs, corpus: MonolingualCorpus, vocabularies: SummarizerVocabularies, whole: bool
+) -> PseudoSources:
+    """Unless documents are to be `whole`, it translates the sentences that the teacher reads."""
+    experiment, languages = vocabularies.experiment, (corpus.target_lang, corpus.source_lang)
+    reader = vocabularies.main.then(lambda codecs: codecs[0])
+    # Both then cut a document alike. A backbone's vocabulary is too large for a translator.
+    reads = None if experiment.pretrained else reader.then(lambda codec: codec.vocabulary)
+    translator = plan_translator(experiment, inputs, *languages, reads)
+    splits = {"train": corpus.student_splits()["train"]}
+    if not corpus.source_valid:
+        splits["valid"] = corpus.student_splits()["valid"]
+        logger.info(
+            "There are no validation rows with %s and %s, so students are validated on "
+            "back-translated documents.",
+            *(corpus.source, corpus.summary),
+        )
+    own, from_train = inputs.translations(corpus), splits if corpus.holds_out else ["train"]
+    given = {split: own.of(splits[split]) for split in from_train if own}
+
+    def build(folder: Path) -> None:
+        model, codec = translator.load(), reader.load()
 
         def translate(documents: Sequence[str]) -> list[PseudoSource]:
-            if reader:
-                documents = [_sentences_read(each, reader, languages[0]) for each in documents]
-            return translate_documents(translator, documents, self.translator.beam)
+            if not whole:
+                documents = [codec.sentences_read(each, languages[0]) for each in documents]
+            return translate_documents(model, documents, translator.beam)
 
         def adopt(pairs: Sequence[tuple[str, str]]) -> list[PseudoSource]:
             return [adopt_translation(*pair, languages) for pair in pairs]
 
-        for split, rows in self.splits.items():
-            path = folder / f"{split}.jsonl"
-            documents = rows.texts(self._corpus.document)
-            if split in self.given:
-                pairs = zip(documents, self.given[split], strict=True)
+        for split, rows in splits.items():
+            path, documents = folder / f"{split}.jsonl", rows.texts(corpus.document)
+            if split in given:
+                pairs = zip(documents, given[split], strict=True)
                 write_in_chunks(path, pairs, len(rows), adopt, f"pairing {split}")
             else:
                 write_in_chunks(path, documents, len(rows), translate, f"translating {split}")
 
-
-def _sentences_read(document: str, reader: Codec, lang: str) -> str:
-    _, last = reader.vocabulary.spans(document)[: reader.max_length - 1][-1]
-    return document[: max(end for start, end in sentence_spans(document, lang) if start < last)]
+    settings = {
+        "translator": [translator, translator.beam],
+        "reader": None if whole else [reader, vocabularies.limits],
+        "documents": fingerprint_rows(splits, corpus.document),
+        "given": {split: fingerprint(texts) for split, texts in given.items()},
+    }
+    verb = "Pair up the sentences of" if given else "Back-translate"
+    title = f"{verb} {sum(map(len, splits.values())):,} documents"
+    step = experiment.steps.add("pseudo-sources", title, settings, build, resumes=True)
+    return PseudoSources(step, corpus.source, splits, translator, bool(given))

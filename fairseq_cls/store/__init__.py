@@ -1,1 +1,3 @@
 """Checkpoints and model folders."""
+
+import fairseq_cls.patches  # noqa: F401

@@ -7,27 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import Tensor
 
 from fairseq_cls.data.codec import Codec, dictionary_path
 from fairseq_cls.errors import UserError, raise_if_exhausted
-from fairseq_cls.files.storage import FolderFormat
-from fairseq_cls.inference.decoders.fairseq import Decoding
-from fairseq_cls.models.seq2seq.backbone import load_seq2seq
-from fairseq_cls.models.seq2seq.blueprint import SETTING
-from fairseq_cls.models.seq2seq.library_folder import (
-    LIBRARY_FOLDER,
-    write_library_folder,
-    write_search,
-)
-from fairseq_cls.models.seq2seq.network import weights_of
-from fairseq_cls.store.integrity import check_integrity, integrity_entry
-from fairseq_cls.store.trained import TrainedModel, tied_weights
+from fairseq_cls.files.storage import FolderFormat, checksum, checksums
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.kind import WEIGHTS
+from fairseq_cls.models.kinds import kind_of
+from fairseq_cls.store.trained import TrainedModel
 
 MODEL_FOLDER = FolderFormat("fairseq-cls model folder", version=3, file="config.json")
-_WEIGHTS = "model.safetensors"
-_SIDES = ("source", "target")
+_CODECS = ("source", "target")
+_SETTINGS = ("config.json", "generation_config.json", "tokenizer_config.json")  # users edit these
 
 
 def is_fairseq_model(name: str) -> bool:
@@ -40,14 +31,9 @@ def is_fairseq_model(name: str) -> bool:
 
 def write_model_folder(model: TrainedModel, folder: Path) -> None:
     source, target = model.text_codecs()
-    network, tied = model.build(source.dictionary, target.dictionary), {}
-    if blueprint := model.blueprint:
-        inner = folder / LIBRARY_FOLDER
-        write_library_folder(inner, network.decoder.library_model, blueprint, source.vocabulary)
-        write_search(inner, blueprint, model.decoding, target)
-    else:
-        tied = tied_weights(weights := network.state_dict())
-        (folder / _WEIGHTS).write_bytes(save({n: w for n, w in weights.items() if n not in tied}))
+    network = model.build(source.dictionary, target.dictionary)
+    tied = model.kind.write_weights(folder, network, source)
+    model.kind.write_search(folder, model.decoding, target)
     config = {
         "source": source.save(folder, "source"),
         "target": target.save(folder, "target"),
@@ -73,27 +59,38 @@ def read_model_folder(folder: Path) -> TrainedModel:
     if "pipeline" in config:
         raise UserError(f"{folder} is a pipeline of two models. Give {folder / 'summarizer'}.")
     try:
-        weights = _read_weights(folder, config)
-        source, target = (Codec.load(folder, name, config[name]) for name in _SIDES)
+        weights = kind_of(config["network"]).read_weights(folder, config["tied_weights"])
+        source, target = (Codec.load(folder, name, config[name]) for name in _CODECS)
         decoding = Decoding.stored(config["decoding"])
         model = TrainedModel(folder, dict(config["network"]), weights, (source, target), decoding)
     except (OSError, SafetensorError, MemoryError) as error:
         raise_if_exhausted(error, folder)
-        raise UserError(f"{folder / _WEIGHTS} cannot be read ({error}). Copy it again.") from None
+        raise UserError(f"{folder / WEIGHTS} cannot be read ({error}). Copy it again.") from None
     except (AttributeError, KeyError, TypeError) as error:
         raise UserError(f"{folder / MODEL_FOLDER.file} is damaged ({error}). Restore it.") from None
-    for index, side in enumerate((source, target)):
-        path = dictionary_path(folder, _SIDES[index])
-        if mismatch := model.dictionary_mismatch(index, side.vocabulary, path):
+    for index, codec in enumerate((source, target)):
+        path = dictionary_path(folder, _CODECS[index])
+        if mismatch := model.dictionary_mismatch(index, codec.vocabulary, path):
             raise UserError(f"{mismatch}. Restore the dictionary.")
     check_integrity(folder, config)
     return model
 
 
-def _read_weights(folder: Path, config: Mapping[str, Any]) -> dict[str, Tensor]:
-    if config["network"].get(SETTING):
-        if not (inner := folder / LIBRARY_FOLDER).is_dir():  # the library would ask the hub for it
-            raise UserError(f"{inner} is missing. Copy the whole folder again.")
-        return weights_of(load_seq2seq(str(inner)))
-    weights = load_file(folder / _WEIGHTS)
-    return weights | {name: weights[first] for name, first in config["tied_weights"].items()}
+def integrity_entry(folder: Path, part: str = "") -> dict[str, dict[str, str]]:
+    """The checksums of the subfolder `part`, for the config of `folder`."""
+    found = checksums(folder / part).items()
+    return {"sha256": {str(Path(part, n)): c for n, c in found if Path(n).name not in _SETTINGS}}
+
+
+def check_integrity(folder: Path, config: Mapping[str, Any]) -> None:
+    """Damaged weights would load, and write nonsense. Early folders have no checksums, and pass."""
+    if not isinstance(stated := config.get("sha256", {}), dict):
+        raise UserError(f'{folder / "config.json"} is damaged (at "sha256"). Restore it.')
+    for name, written in stated.items():
+        if not (file := folder / name).is_file():
+            raise UserError(f"{file} is missing. Copy the whole folder again.")
+        if checksum(file) != written:
+            raise UserError(
+                f"{file} is damaged: it is not the file that was saved. Copy it again or, if you "
+                'changed it on purpose, remove its line under "sha256" in config.json.'
+            )

@@ -3,28 +3,26 @@
 from pathlib import Path
 
 from fairseq_cls.data.codec import Codec
-from fairseq_cls.inference.decoders.fairseq import Decoding
-from fairseq_cls.models.backbone import open_seq2seq
-from fairseq_cls.models.seq2seq.backbone import Seq2SeqBackbone
+from fairseq_cls.defaults import PRETRAINED_LIMITS
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.seq2seq.kind import Seq2SeqBackbone
 from fairseq_cls.store.checkpoint import read_model
 from fairseq_cls.store.folder import is_fairseq_model
 from fairseq_cls.store.trained import TrainedModel
-
-_LONGEST_DOCUMENT, _LONGEST_SUMMARY = 512, 128
 
 
 def open_model(name: Path, lang: str | None = None) -> TrainedModel:
     """A teacher or a starting point. One from Hugging Face is set to read and write `lang`."""
     if is_fairseq_model(str(name)):
         return read_model(name)
-    backbone = open_seq2seq(str(name), None)
-    return _trained(backbone, lang, (_LONGEST_DOCUMENT, _LONGEST_SUMMARY), Decoding())
+    backbone = Seq2SeqBackbone.open(str(name))
+    return _trained(backbone, lang, PRETRAINED_LIMITS, Decoding())
 
 
 def ready_summarizer(backbone: Seq2SeqBackbone, lang: str) -> TrainedModel:
     """It reads as much as it can, and searches as its makers do."""
     theirs = backbone.search
-    longest = theirs.get("max_new_tokens") or theirs.get("max_length") or _LONGEST_SUMMARY
+    longest = theirs.get("max_new_tokens") or theirs.get("max_length") or PRETRAINED_LIMITS[1]
     decoding = Decoding(
         beam=theirs.get("num_beams") or Decoding.beam,
         min_length=theirs.get("min_new_tokens") or theirs.get("min_length") or 1,
@@ -41,8 +39,6 @@ def _trained(
         Codec(lang or "", backbone.vocabulary, min(limit, most))
         for limit, most in zip(limits, backbone.max_lengths, strict=True)
     )
-    blueprint = (
-        backbone.blueprint.between(backbone.name, lang, lang) if lang else backbone.blueprint
-    )
-    network = backbone.network | blueprint.settings
+    config = backbone.config.between(backbone.name, lang, lang) if lang else backbone.config
+    network = backbone.network | config.settings
     return TrainedModel(Path(backbone.name), network, backbone.weights, (source, target), decoding)

@@ -8,11 +8,9 @@ from typing import Any
 from fairseq_cls.data.codec import Codec
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.storage import check_kinds
-from fairseq_cls.inference.decoders.fairseq import Decoding
-from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
-from fairseq_cls.models.seq2seq.library_folder import LIBRARY_FOLDER, write_search
-from fairseq_cls.store.folder import MODEL_FOLDER
-from fairseq_cls.store.integrity import check_integrity, integrity_entry
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.kinds import kind_of
+from fairseq_cls.store.folder import MODEL_FOLDER, check_integrity, integrity_entry
 
 SUMMARIZER, TRANSLATOR = "summarizer", "translator"
 """The two subfolders."""
@@ -28,9 +26,8 @@ class Pipeline:
     """The last two are the translator's."""
 
     def write(self, folder: Path) -> None:
-        MODEL_FOLDER.write(
-            folder, {"pipeline": asdict(self), **integrity_entry(folder, TRANSLATOR)}
-        )
+        config = {"pipeline": asdict(self), **integrity_entry(folder, TRANSLATOR)}
+        MODEL_FOLDER.write(folder, config)
 
     @classmethod
     def read(cls, folder: Path) -> "Pipeline | None":
@@ -47,7 +44,7 @@ class Pipeline:
 
 
 def translator_of(folder: Path) -> Path:
-    """A pipeline's, which must be whole."""
+    """The folder of a pipeline's translator, which must be whole."""
     if not (folder / TRANSLATOR).is_dir():
         raise UserError(f"{folder / TRANSLATOR} is missing. Copy the whole folder again.")
     check_integrity(folder, MODEL_FOLDER.read(folder))
@@ -55,13 +52,12 @@ def translator_of(folder: Path) -> Path:
 
 
 def change_decoding(folder: Path, changes: Mapping[str, Any]) -> None:
-    """Of a model folder's summarizer."""
+    """Store other search settings for a model folder's summarizer."""
     if Pipeline.read(folder):
         folder /= SUMMARIZER
     config = MODEL_FOLDER.read(folder)
     content = {key: value for key, value in config.items() if key not in ("format", "version")}
     search = Decoding.stored(config["decoding"]).changed(**changes)
     MODEL_FOLDER.write(folder, {**content, "decoding": asdict(search)})
-    if blueprint := Seq2SeqConfig.of(config["network"]):
-        target = Codec.load(folder, "target", config["target"])
-        write_search(folder / LIBRARY_FOLDER, blueprint, search, target)
+    target = Codec.load(folder, "target", config["target"])
+    kind_of(config["network"]).write_search(folder, search, target)

@@ -1,7 +1,8 @@
 """A trained model in memory, whether it came from a checkpoint or from a model folder."""
 
+import logging
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,15 @@ from fairseq.data import Dictionary
 from torch import Tensor
 
 from fairseq_cls.data.codec import Codec, read_sentencepiece
+from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.errors import UserError, raise_if_exhausted
-from fairseq_cls.inference.decoders.fairseq import Decoding
-from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.kind import NetworkKind, tied_weights
+from fairseq_cls.models.kinds import kind_of
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
 
 # Old checkpoints hold these, and loading ignores them.
 _SINUSOID_TABLES = ("embed_positions._float_tensor", "embed_positions.weights")
@@ -38,9 +43,8 @@ class TrainedModel:
     """Whether its dictionaries came from outside its file."""
 
     @cached_property
-    def blueprint(self) -> Seq2SeqConfig | None:
-        """If it is a whole pretrained model."""
-        return Seq2SeqConfig.of(self.network)
+    def kind(self) -> NetworkKind:
+        return kind_of(self.network)
 
     @property
     def width(self) -> int:
@@ -48,12 +52,7 @@ class TrainedModel:
 
     @property
     def dictionary_sizes(self) -> tuple[int, int]:
-        if blueprint := self.blueprint:
-            return len(blueprint.library_ids), len(blueprint.library_ids)
-        source = "library_ids" if "backbone_config" in self.network else "embed_tokens.weight"
-        return len(self.weights[f"encoder.{source}"]), len(
-            self.weights["decoder.embed_tokens.weight"]
-        )
+        return self.kind.dictionary_sizes(self.weights)
 
     def build(self, source: Dictionary, target: Dictionary) -> TeacherStudentModel:
         task = SimpleNamespace(source_dictionary=source, target_dictionary=target)
@@ -87,16 +86,32 @@ class TrainedModel:
                 )
         return None
 
+    def data_mismatch(self, folder: DataFolder, roles: Sequence[str]) -> str | None:
+        """How the dictionaries of those roles differ from its own, if they do."""
+        found = (
+            self.dictionary_mismatch(n, folder.codec(role).vocabulary, folder.dictionary_path(role))
+            for n, role in enumerate(roles)
+        )
+        return next(filter(None, found), None)
+
+    def check_data(self, folder: DataFolder, roles: Sequence[str]) -> None:
+        if mismatch := self.data_mismatch(folder, roles):
+            raise UserError(
+                f"{mismatch}. Prepare the data with that model's dictionaries: give it as "
+                "--teacher to fairseq-cls prepare or backtranslate, or use fairseq-preprocess "
+                "--srcdict --tgtdict."
+            )
+        if self.codecs is None:
+            logger.warning("The dictionaries of %s were not found: only sizes match.", self.path)
+
     def weight_mismatch(self, model: TeacherStudentModel) -> str | None:
         """Why `model` cannot take these weights, if it cannot."""
         ours, theirs = dict(self.weights), model.state_dict()
         model.upgrade_state_dict(ours)
         for name in sorted(ours.keys() | theirs.keys()):
-            shapes = [
-                tuple(each[name].shape) if name in each else "absent" for each in (ours, theirs)
-            ]
-            if shapes[0] != shapes[1] and not name.endswith(_SINUSOID_TABLES):
-                return f"{name} is {shapes[0]} there and {shapes[1]} here"
+            there, here = (tuple(w[name].shape) if name in w else "absent" for w in (ours, theirs))
+            if there != here and not name.endswith(_SINUSOID_TABLES):
+                return f"{name} is {there} there and {here} here"
         for name, first in tied_weights(theirs).items():
             if not torch.equal(ours[name], ours[first]):
                 return f"{name} is tied to {first} here, but not there"
@@ -110,29 +125,22 @@ class TrainedModel:
             raise UserError(f"{self.path} has its own tokenizer. Leave out --sentencepiece-model.")
         model = read_sentencepiece(sentencepiece_model)
         source, target = (
-            replace(side, vocabulary=Vocabulary(side.vocabulary.symbols, model))
-            for side in self.codecs
+            replace(codec, vocabulary=Vocabulary(codec.vocabulary.symbols, model))
+            for codec in self.codecs
         )
         return replace(self, codecs=(source, target))
 
     def text_codecs(self) -> tuple[Codec, Codec]:
-        """Both codecs, which must be ready for raw text."""
+        """The document's and the summary's, which must be ready for raw text."""
         if self.codecs is None:
             raise UserError(
                 f"{self.path} is a stock checkpoint, and its dictionaries were not found. "
                 "Copy its data folder's dict.*.txt files into the checkpoint's folder."
             )
-        for side in self.codecs:
-            if not side.vocabulary.has_tokenizer and side.vocabulary.has_word_starts:
+        for codec in self.codecs:
+            if not codec.vocabulary.has_tokenizer and codec.vocabulary.has_word_starts:
                 raise UserError(
                     f"{self.path} was trained on sentencepiece pieces, but holds no tokenizer. "
                     "Give that to fairseq-cls export or prepare with --sentencepiece-model FILE."
                 )
         return self.codecs
-
-
-def tied_weights(weights: Mapping[str, Tensor]) -> dict[str, str]:
-    """Each further name of a shared tensor, with its first name."""
-    first_names: dict[int, str] = {}
-    firsts = {name: first_names.setdefault(w.data_ptr(), name) for name, w in weights.items()}
-    return {name: first for name, first in firsts.items() if name != first}

@@ -4,16 +4,8 @@ fairseq does that for --user-dir, unless `fairseq_cls` was imported earlier. A p
 drives fairseq itself should therefore `import fairseq_cls.tasks`.
 """
 
-from fairseq_cls.compat import (
-    allow_checkpoint_arguments,
-    import_fairseq_quietly,
-    mend_mixed_precision,
-)
+from fairseq_cls import patches
+from fairseq_cls.tasks.command_line import choose_defaults
+from fairseq_cls.tasks.summarization import SummarizationTask
 
-import_fairseq_quietly()
-
-from fairseq_cls.tasks import command_line  # noqa: E402
-
-allow_checkpoint_arguments()
-mend_mixed_precision()
-command_line.install()
+patches.install(SummarizationTask, choose_defaults)

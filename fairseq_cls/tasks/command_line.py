@@ -1,29 +1,28 @@
-"""Working defaults and short errors for fairseq's own commands, when they use our task."""
+"""Working defaults for fairseq's own commands, when they use our task."""
 
-import functools
 import io
-import itertools
 import logging
-import sys
 import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 import torch
 from fairseq import options
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.models import ARCH_CONFIG_REGISTRY
 
-from fairseq_cls.criterions.teaching import SummingCriterion
+from fairseq_cls.criterions import TeachingCriterion
+from fairseq_cls.criterions.sum_of_terms import parse_term
 from fairseq_cls.data.folder import DATA_FOLDER, DataFolder, has_split
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.teacher_student import MODEL_NAME
 from fairseq_cls.optim.two_rates import OPTIMIZER_NAME
-from fairseq_cls.plugins import PLUGIN_PREFIX, load_plugin
+from fairseq_cls.patches.command_line import Defaults
+from fairseq_cls.plugins import load_plugin
 from fairseq_cls.store.checkpoint import is_transformer
 from fairseq_cls.tasks.summarization import TASK_NAME
 from fairseq_cls.tasks.validation import ROUGE_METRICS
@@ -46,9 +45,16 @@ _DEFAULT_MAX_TOKENS = 4096
 _DEFAULT_STOP = {"max_epoch": 30, "patience": 5}
 
 
-def install() -> None:
-    options.parse_args_and_arch = _with_our_defaults(options.parse_args_and_arch)
-    sys.excepthook = functools.partial(_show_exception, sys.excepthook)
+def choose_defaults(parser: ArgumentParser, input_args: list[str] | None) -> Defaults | None:
+    generates = parser.get_default("beam") is not None
+    if not _is_ours(input_args, generates):
+        return None
+    if parser.get_default("max_update") is not None:
+        return Defaults({"task": TASK_NAME, **_TRAINING_DEFAULTS}, _complete_training)
+    if generates:
+        unset = dict.fromkeys(["gen_subset", "max_len_b"])
+        return Defaults({"task": TASK_NAME, **unset}, _complete_generation)
+    return Defaults({"task": TASK_NAME}, lambda args: None)
 
 
 def training_flag_error(arguments: list[str]) -> str | None:
@@ -61,6 +67,15 @@ def training_flag_error(arguments: list[str]) -> str | None:
     return None
 
 
+def code_behind(flags: Mapping[str, Sequence[str]], terms: Sequence[str]) -> set[Any]:
+    """The criterion, the terms and the architecture of a command line."""
+    return {
+        *(CRITERION_REGISTRY[name] for name in flags.get("criterion", ())[1:]),
+        *(type(parse_term(text)) for text in (*terms, *flags.get("terms", ())[1:])),
+        *(ARCH_CONFIG_REGISTRY[name] for name in flags.get("arch", ())[1:]),
+    }
+
+
 def warm_up() -> None:
     """Hydra builds its parser as it goes, which takes most of the first command line's time."""
     arguments = ["data", "--task", TASK_NAME, "--max-update", "1"]
@@ -68,68 +83,6 @@ def warm_up() -> None:
         convert_namespace_to_omegaconf(
             options.parse_args_and_arch(options.get_training_parser(), arguments)
         )
-
-
-def is_from_plugin(arguments: list[str]) -> bool:
-    """Whether this command line's criterion is one that a plugin registered."""
-    return bool(_criterion(arguments).__module__.startswith(PLUGIN_PREFIX))
-
-
-def _show_exception(
-    otherwise: Callable[..., Any],
-    kind: type[BaseException],
-    error: BaseException,
-    traceback: TracebackType | None,
-) -> None:
-    if isinstance(error, UserError):
-        print(f"error: {error}", file=sys.stderr)
-    else:
-        otherwise(kind, error, traceback)
-
-
-def _with_our_defaults(parse: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(parse)
-    def parse_args_and_arch(
-        parser: ArgumentParser,
-        input_args: list[str] | None = None,
-        parse_known: bool = False,
-        suppress_defaults: bool = False,
-        modify_parser: Callable[[ArgumentParser], None] | None = None,
-    ) -> Any:
-        trains = parser.get_default("max_update") is not None
-        generates = parser.get_default("beam") is not None
-        if suppress_defaults or not _is_ours(input_args, generates):
-            return parse(parser, input_args, parse_known, suppress_defaults, modify_parser)
-
-        def set_our_defaults(parser: ArgumentParser) -> None:
-            parser.set_defaults(task=TASK_NAME)
-            if trains:
-                parser.set_defaults(**_TRAINING_DEFAULTS)
-            if generates:
-                parser.set_defaults(gen_subset=None, max_len_b=None)
-            if modify_parser is not None:
-                modify_parser(parser)
-
-        parsed = parse(parser, input_args, parse_known, False, set_our_defaults)
-        args = parsed[0] if parse_known else parsed
-        if args.bf16 and "--tpu" not in (input_args or sys.argv):
-            args.tpu = False  # fairseq takes --bf16 to mean a TPU
-        if trains:
-            _complete_training(args)
-        if generates:
-            _complete_generation(args)
-        return parsed
-
-    return parse_args_and_arch
-
-
-def loss_revision(arguments: list[str]) -> int:
-    """That of this command line's criterion, and one more for --amp's corrected step."""
-    return int(getattr(_criterion(arguments), "revision", 0)) + ("--amp" in arguments)
-
-
-def _criterion(arguments: list[str]) -> Any:
-    return CRITERION_REGISTRY.get(dict(itertools.pairwise(arguments)).get("--criterion"), object)
 
 
 def _is_ours(input_args: list[str] | None, generates: bool) -> bool:
@@ -140,11 +93,9 @@ def _is_ours(input_args: list[str] | None, generates: bool) -> bool:
     asked, rest = peek.parse_known_args(input_args)
     if asked.plugin:
         load_plugin(Path(asked.plugin))
-    if issubclass(CRITERION_REGISTRY.get(asked.criterion, object), SummingCriterion):
+    if issubclass(CRITERION_REGISTRY.get(asked.criterion, object), TeachingCriterion):
         if asked.task not in (None, TASK_NAME):
-            raise UserError(
-                f"--criterion {asked.criterion} needs --task {TASK_NAME}, or no --task."
-            )
+            raise UserError(f"--criterion {asked.criterion} needs --task {TASK_NAME}, or none.")
         return True
     if asked.task is None and generates:
         # On our data the stock task would guess the pair of streams, and drop the last rows.

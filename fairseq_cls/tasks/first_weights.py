@@ -1,22 +1,24 @@
-"""Where a student's first weights come from, and whether a trained model fits a data folder."""
+"""A new student: where its shape and its first weights come from."""
 
 import logging
-from collections.abc import Sequence
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
+from fairseq_cls.defaults import SCRATCH
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.backbone import Backbone
-from fairseq_cls.models.seq2seq.blueprint import SETTING
-from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.models.kind import Backbone, set_defaults
+from fairseq_cls.models.kinds import KINDS, kind_of
+from fairseq_cls.models.teacher_student import MODEL_NAME, TeacherStudentModel
 from fairseq_cls.store.checkpoint import read_model
 from fairseq_cls.store.opening import open_model
 from fairseq_cls.store.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
 
-SCRATCH = "scratch"
+_SIZES = ("encoder_embed_dim", "decoder_embed_dim", "encoder_layers", "decoder_layers")
+_TIED = "share_decoder_input_output_embed"
 
 
 def starting_point(cfg: Any) -> TrainedModel | None:
@@ -29,58 +31,57 @@ def starting_point(cfg: Any) -> TrainedModel | None:
     return open_model(Path(start)) if start and start != SCRATCH else None
 
 
-def start_from(student: TeacherStudentModel, start: TrainedModel) -> None:
-    if mismatch := start.weight_mismatch(student):
+def choose_network(
+    args: Namespace,
+    cfg: Any,
+    folder: DataFolder,
+    template: TrainedModel | None,
+    backbone: Backbone | None,
+) -> None:
+    """Completes `args`. `template` is the starting point or the teacher."""
+    asked = {name: size for name in _SIZES if (size := getattr(args, name, None))}
+    if template and args.arch == MODEL_NAME:
+        set_defaults(args, template.network)
+        if template.kind.is_complete:
+            setattr(args, _TIED, template.network[_TIED])
+    if backbone:
+        vars(args).update(dict.fromkeys(kind.setting for kind in KINDS), **backbone.network)
+    kind, origin = kind_of(vars(args)), cfg.backbone or (template and template.path)
+    vars(args).update(kind.settings_for(folder, origin, backbone, cfg.summarizer_prefix))
+    if kind.is_complete and any(size != getattr(args, name) for name, size in asked.items()):
+        logger.warning("A pretrained encoder-decoder keeps its shape: --arch and sizes do nothing.")
+    if getattr(args, "fp16", False) or getattr(args, "amp", False):
+        kind.check_half_precision()
+
+
+def give_first_weights(
+    student: TeacherStudentModel,
+    folder: DataFolder,
+    start: TrainedModel | None,
+    teacher: TrainedModel | None,
+    backbone: Backbone | None,
+) -> None:
+    """From the first of the three that is there and fits. Only the teacher need not fit."""
+    if start and (mismatch := start.weight_mismatch(student)):
         raise UserError(
             f"The model cannot start from {start.path}: {mismatch}. "
             "Leave out --arch and the size flags to take its shape."
         )
-    student.load_state_dict(dict(start.weights))
-
-
-def start_from_teacher(
-    student: TeacherStudentModel, teacher: TrainedModel, folder: DataFolder
-) -> bool:
-    """Whether it could. A student of another depth or vocabulary can still be taught."""
-    mismatch = _dictionary_mismatch(teacher, folder, STUDENT_ROLES)
-    if mismatch := mismatch or teacher.weight_mismatch(student):
-        back_translated = folder.roles["document"] != folder.roles["teacher_document"]
-        level = logging.INFO if back_translated else logging.WARNING  # two languages are meant
-        logger.log(level, "The student starts from scratch, not from the teacher: %s", mismatch)
-    else:
-        logger.info("The student starts from the teacher's weights.")
-        student.load_state_dict(dict(teacher.weights))
-    return not mismatch
-
-
-def start_from_backbone(
-    student: TeacherStudentModel, backbone: Backbone | None, folder: DataFolder
-) -> None:
-    if backbone:
+    if teacher and not start:
+        mismatch = teacher.data_mismatch(folder, STUDENT_ROLES) or teacher.weight_mismatch(student)
+        if mismatch:
+            back_translated = folder.roles["document"] != folder.roles["teacher_document"]
+            level = logging.INFO if back_translated else logging.WARNING  # two languages are meant
+            logger.log(level, "The student starts from scratch, not from the teacher: %s", mismatch)
+        else:
+            logger.info("The student starts from the teacher's weights.")
+            start = teacher
+    if start:
+        student.load_state_dict(dict(start.weights))
+    elif backbone:
         backbone.initialise(student, *(folder.codec(role).vocabulary for role in STUDENT_ROLES))
-    elif any(getattr(student.settings, name, None) for name in ("backbone_config", SETTING)):
+    elif student.kind.backbones:
         raise UserError(
             "The student takes the teacher's pretrained network, but not its weights. "
             "Name that model with --backbone, or give the student an --arch of its own."
         )
-
-
-def check_dictionaries(model: TrainedModel, folder: DataFolder, roles: Sequence[str]) -> None:
-    if mismatch := _dictionary_mismatch(model, folder, roles):
-        raise UserError(
-            f"{mismatch}. Prepare the data with that model's dictionaries: give it as --teacher "
-            "to fairseq-cls prepare or backtranslate, or use fairseq-preprocess --srcdict "
-            "--tgtdict."
-        )
-    if model.codecs is None:
-        logger.warning("The dictionaries of %s were not found: only sizes match.", model.path)
-
-
-def _dictionary_mismatch(
-    model: TrainedModel, folder: DataFolder, roles: Sequence[str]
-) -> str | None:
-    for index, role in enumerate(roles):
-        vocabulary, path = folder.codec(role).vocabulary, folder.dictionary_path(role)
-        if mismatch := model.dictionary_mismatch(index, vocabulary, path):
-            return mismatch
-    return None

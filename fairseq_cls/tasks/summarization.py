@@ -1,9 +1,9 @@
-"""The task: a data folder's streams by role, a student, its starting point and its teacher."""
+"""The task: a data folder's streams by role, a student, its starting point and its teachers."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Optional
 
@@ -14,56 +14,45 @@ from fairseq.utils import split_paths
 from omegaconf import II
 from torch import Tensor
 
-from fairseq_cls.compat import forbid_pieces, mend_repeat_blocking
-from fairseq_cls.criterions.companions import CompanionCriterion, PivotCriterion
-from fairseq_cls.criterions.teaching import TeachingCriterion
+from fairseq_cls.criterions.term import LossTerm, option
 from fairseq_cls.data.codec import STOCK_MAX_LENGTH, Codec
 from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
-from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER_ROLES, DataFolder
+from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, TEACHER_ROLES, DataFolder, roles_of
+from fairseq_cls.defaults import SCRATCH
 from fairseq_cls.errors import UserError, check_range
-from fairseq_cls.models.backbone import open_backbone
-from fairseq_cls.models.teacher_student import (
-    POSITIONS,
-    TeacherStudentModel,
-    set_defaults,
-)
+from fairseq_cls.models.kind import set_defaults
+from fairseq_cls.models.kinds import open_backbone
+from fairseq_cls.models.teacher_student import POSITIONS, TeacherStudentModel
 from fairseq_cls.patches import loop
+from fairseq_cls.patches.search import enforce_rules
 from fairseq_cls.plugins import load_plugin
 from fairseq_cls.store.checkpoint import read_model, task_state
 from fairseq_cls.store.opening import open_model
 from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.tasks import first_weights
-from fairseq_cls.tasks.first_weights import SCRATCH, check_dictionaries
-from fairseq_cls.tasks.network_choice import choose_network
-from fairseq_cls.tasks.validation import ValidationRouge, log_rouge
+from fairseq_cls.tasks.validation import log_rouge, rouge_sums
 
 TASK_NAME = "cross_lingual_summarization"
 _SAMPLED_ROWS = 1000
 
 
-def _option(text: str, default: Any = None, **metadata: str) -> Any:
-    return field(default=default, metadata={"help": text, **metadata})
-
-
 @dataclass
 class SummarizationConfig(FairseqDataclass):
-    data: Optional[str] = _option("a folder from fairseq-cls or from fairseq-preprocess")
-    source_lang: Optional[str] = _option("the stream of documents", argparse_alias="-s")
-    target_lang: Optional[str] = _option("the stream of summaries", argparse_alias="-t")
-    teacher_lang: Optional[str] = _option("the stream of the teacher's summaries")
-    teacher: Optional[str] = _option("the teacher: a checkpoint or a model folder")
-    teacher_cache_gb: float = _option("keep this much of its output on disk", default=4.0)
-    start_from: Optional[str] = _option(
-        f"the first weights: a checkpoint, a model folder or '{SCRATCH}' (default: the teacher's)"
-    )
-    backbone: Optional[str] = _option("a pretrained model: a Hugging Face name or folder")
-    summarizer_prefix: Optional[str] = _option("what such a model reads before each document")
-    plugin: Optional[str] = _option("a Python file that registers your own criterion")
-    max_source_positions: Optional[int] = _option("truncate documents to this many pieces")
-    max_target_positions: Optional[int] = _option("truncate summaries to this many pieces")
-    eval_rouge: bool = _option("report ROUGE at each validation", default=False)
-    eval_rouge_beam: int = _option("the beam for --eval-rouge", default=1)
-    save_interval_minutes: float = _option("also save this often; 0 for never", default=15.0)
+    data: Optional[str] = option(None, "a folder from fairseq-cls or from fairseq-preprocess")
+    source_lang: Optional[str] = option(None, "the stream of documents", argparse_alias="-s")
+    target_lang: Optional[str] = option(None, "the stream of summaries", argparse_alias="-t")
+    teacher_lang: Optional[str] = option(None, "the stream of the teacher's summaries")
+    teacher: Optional[str] = option(None, "the teacher: a checkpoint or a model folder")
+    teacher_cache_gb: float = option(4.0, "keep this much of its output on disk")
+    start_from: Optional[str] = option(None, f"a model, or '{SCRATCH}' (default: the teacher)")
+    backbone: Optional[str] = option(None, "a pretrained model: a Hugging Face name or folder")
+    summarizer_prefix: Optional[str] = option(None, "what such a model reads before each document")
+    plugin: Optional[str] = option(None, "a Python file that registers your own criterion or term")
+    max_source_positions: Optional[int] = option(None, "truncate documents to this many pieces")
+    max_target_positions: Optional[int] = option(None, "truncate summaries to this many pieces")
+    eval_rouge: bool = option(False, "report ROUGE at each validation")
+    eval_rouge_beam: int = option(1, "the beam for --eval-rouge")
+    save_interval_minutes: float = option(15.0, "also save this often; 0 for never")
 
     seed: int = II("common.seed")
     dataset_impl: Optional[str] = II("dataset.dataset_impl")
@@ -82,16 +71,16 @@ class SummarizationTask(FairseqTask):
 
     def __init__(self, cfg: SummarizationConfig) -> None:
         super().__init__(cfg)
-        self.folder = DataFolder.open(
-            Path(str(cfg.data)), cfg.source_lang, cfg.target_lang, cfg.teacher_lang
-        )
-        self._limits: dict[str, int] = {}  # in pieces, for each role that is in use
-        self._links: str | None = None
-        self._has_translator = False
+        streams = cfg.source_lang, cfg.target_lang, cfg.teacher_lang
+        self.folder = DataFolder.open(Path(str(cfg.data)), *streams)
+        self._codecs: dict[str, Codec] = {}  # with their limits here, for each role that is in use
+        self._marks: dict[str, int] = {}
+        self._links: dict[str, str] = {}
+        self._teachers: dict[str, TrainedModel] = {}
         self._has_two_parts: bool | None = None
-        self._limit_lengths(STUDENT_ROLES)
+        self._use_streams(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
-            check_dictionaries(model := read_model(Path(path)), self.folder, STUDENT_ROLES)
+            (model := read_model(Path(path))).check_data(self.folder, STUDENT_ROLES)
             self._has_two_parts = model.codecs[1].has_two_parts if model.codecs else None
 
     @classmethod
@@ -110,15 +99,19 @@ class SummarizationTask(FairseqTask):
         return False
 
     def max_positions(self) -> tuple[int, int]:
-        return self._limits["document"], self._limits["summary"]
+        return self._codecs["document"].max_length, self._codecs["summary"].max_length
 
     def load_dataset(self, split: str, combine: bool = False, **_: Any) -> None:
         cfg = self.cfg
         batch = cfg.max_tokens if split == cfg.train_subset else cfg.max_tokens_valid
-        limits = {role: min(limit, batch or limit) for role, limit in self._limits.items()}
-        streams = load_streams(self.folder, split, limits, impl=cfg.dataset_impl, combine=combine)
-        links = load_links(self.folder, split, self._links, streams) if self._links else None
-        self.datasets[split] = SummaryDataset(streams, cfg.seed, links)
+        most = batch or sys.maxsize
+        codecs = {role: c.with_limit(min(c.max_length, most)) for role, c in self._codecs.items()}
+        streams = load_streams(self.folder, split, codecs, impl=cfg.dataset_impl, combine=combine)
+        links = {
+            teacher: load_links(self.folder, split, kind, streams, teacher)
+            for teacher, kind in self._links.items()
+        }
+        self.datasets[split] = SummaryDataset(streams, cfg.seed, links, self._marks)
         if split == cfg.train_subset and not cfg.path:
             rows, separator = streams["summary"], self.folder.codec("summary").separator
             spread = range(0, len(rows), len(rows) // _SAMPLED_ROWS + 1)
@@ -127,34 +120,25 @@ class SummarizationTask(FairseqTask):
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Sequence[int], **_: Any
     ) -> SummaryDataset:
-        documents = Truncated(ListDataset(src_tokens, src_lengths), self._limits["document"])
+        documents = Truncated(ListDataset(src_tokens, src_lengths), self._codecs["document"])
         return SummaryDataset({"document": documents}, self.cfg.seed)
 
     def build_model(self, cfg: Namespace, from_checkpoint: bool = False) -> TeacherStudentModel:
-        if not from_checkpoint:
-            loop.install(self.cfg.save_interval_minutes)
         self._student: TeacherStudentModel = (
             super().build_model(cfg, from_checkpoint) if from_checkpoint else self._new_student(cfg)
         )
-        self._limit_lengths(STUDENT_ROLES, self._student)
+        self._use_streams(STUDENT_ROLES, self._student)
         return self._student
 
     def build_criterion(self, cfg: Any, from_checkpoint: bool = False) -> Any:
-        if self.cfg.plugin:
-            load_plugin(Path(self.cfg.plugin))  # a spawned worker has not seen the command line
+        self._load_plugin()
         criterion = super().build_criterion(cfg, from_checkpoint)
-        if isinstance(criterion, TeachingCriterion):
-            self._attach_teacher(criterion, cfg._name)
-        elif isinstance(criterion, CompanionCriterion):
-            criterion.add_companion(self._student, self.folder)
-            self._limit_lengths(TEACHER_ROLES, self._student)
-            self._has_translator = isinstance(criterion, PivotCriterion)
+        self._provide_for(getattr(criterion, "summands", ()), cfg._name)
         return criterion
 
     def build_generator(self, *args: Any, **kwargs: Any) -> Any:
-        generator = super().build_generator(*args, **kwargs)
-        mend_repeat_blocking(generator, self.folder.codec("summary").separator)
-        forbid_pieces(generator, self._side("summary").forbidden)
+        generator, target = super().build_generator(*args, **kwargs), self._codec("summary")
+        enforce_rules(generator, target.separator, target.forbidden)
         return generator
 
     def train_step(
@@ -172,7 +156,8 @@ class SummarizationTask(FairseqTask):
         if not loss.isfinite():
             raise FloatingPointError("the validation loss is not finite")
         if self.cfg.eval_rouge:
-            logs |= self._rouge.sums(sample)
+            beam = self.cfg.eval_rouge_beam
+            logs |= rouge_sums(self._student, self._codec("summary"), sample, beam)
         return loss, sample_size, logs
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
@@ -180,8 +165,9 @@ class SummarizationTask(FairseqTask):
         log_rouge(logging_outputs)
 
     def state_dict(self) -> dict[str, Any]:
-        translator = list(map(self._side, TEACHER_ROLES)) if self._has_translator else []
-        return task_state(self._side("document"), self._side("summary"), translator)
+        translates = isinstance(self._student.auxiliary, TeacherStudentModel)
+        translator = list(map(self._codec, TEACHER_ROLES)) if translates else []
+        return task_state(self._codec("document"), self._codec("summary"), translator)
 
     def get_checkpoint_dict(self) -> dict[str, Any]:
         return {type(self).__name__: loop.patience_state()}
@@ -189,56 +175,82 @@ class SummarizationTask(FairseqTask):
     def set_checkpoint_dict(self, state: dict[str, Any]) -> None:
         loop.restore_patience(state)
 
-    @cached_property
-    def _teacher(self) -> TrainedModel | None:
-        lang = self.folder.codec("teacher_summary").lang
-        return open_model(Path(self.cfg.teacher), lang) if self.cfg.teacher else None
+    def _load_plugin(self) -> None:
+        """A spawned worker has not seen the command line."""
+        if self.cfg.plugin:
+            load_plugin(Path(self.cfg.plugin))
 
-    @cached_property
-    def _rouge(self) -> ValidationRouge:
-        return ValidationRouge(self._student, self._side("summary"), self.cfg.eval_rouge_beam)
-
-    def _side(self, role: str) -> Codec:
+    def _codec(self, role: str) -> Codec:
         parts = self._has_two_parts if role == "summary" else False
-        return replace(self.folder.codec(role), max_length=self._limits[role], has_two_parts=parts)
+        if self._codecs[role].has_two_parts != parts:
+            self._codecs[role] = replace(self._codecs[role], has_two_parts=parts)
+        return self._codecs[role]
 
-    def _limit_lengths(self, roles: Sequence[str], model: Any = None) -> None:
+    def _use_streams(self, roles: Sequence[str], network: Any = None) -> None:
         for index, role in enumerate(roles):
-            limit = getattr(self.cfg, POSITIONS[index]) or self.folder.codec(role).max_length
-            self._limits[role] = min(limit, model.max_positions()[index]) if model else limit
+            codec = self.folder.codec(role)
+            limit = getattr(self.cfg, POSITIONS[index]) or codec.max_length
+            most = network.max_positions()[index] if network else limit
+            self._codecs[role] = codec.with_limit(min(limit, most))
+        if isinstance(network, TeacherStudentModel):
+            self._marks[roles[1]] = network.kind.language_mark(self._codecs[roles[1]].lang)
+
+    def _teacher(self, name: str) -> TrainedModel | None:
+        """A name is that of --teacher, or "@" and a path."""
+        path = self.cfg.teacher if name == TEACHER else name.removeprefix("@")
+        if path and name not in self._teachers:
+            model = open_model(Path(path), self.folder.codec("teacher_summary").lang)
+            if name != TEACHER:
+                self.folder = self.folder.with_teacher(name, [c.lang for c in model.codecs or ()])
+            model.check_data(self.folder, roles_of(name))
+            self._teachers[name] = model
+        return self._teachers.get(name)
 
     def _new_student(self, args: Namespace) -> TeacherStudentModel:
-        teacher, start = self._teacher, first_weights.starting_point(self.cfg)
-        if teacher:
-            check_dictionaries(teacher, self.folder, TEACHER_ROLES)
+        self._load_plugin()
+        teacher, start = self._teacher(TEACHER), first_weights.starting_point(self.cfg)
         if start:
-            check_dictionaries(start, self.folder, STUDENT_ROLES)
+            start.check_data(self.folder, STUDENT_ROLES)
         backbone = open_backbone(self.cfg.backbone) if self.cfg.backbone else None
-        choose_network(args, self.cfg, self.folder, start or teacher, backbone)
+        first_weights.choose_network(args, self.cfg, self.folder, start or teacher, backbone)
         limits = zip(POSITIONS, self.max_positions(), strict=True)
-        set_defaults(args, {option: max(limit, STOCK_MAX_LENGTH) for option, limit in limits})
+        set_defaults(args, {name: max(limit, STOCK_MAX_LENGTH) for name, limit in limits})
 
         student: TeacherStudentModel = super().build_model(args)
-        started = False
-        if start:
-            first_weights.start_from(student, start)
-        elif teacher and self.cfg.start_from != SCRATCH:
-            started = first_weights.start_from_teacher(student, teacher, self.folder)
-        if not (start or started):
-            first_weights.start_from_backbone(student, backbone, self.folder)
+        parent = None if self.cfg.start_from == SCRATCH else teacher
+        first_weights.give_first_weights(student, self.folder, start, parent, backbone)
         return student
 
-    def _attach_teacher(self, criterion: TeachingCriterion, name: str) -> None:
-        teacher, folder = self._teacher, self.folder
-        if teacher is None:
-            raise UserError(f"--criterion {name} needs --teacher: a checkpoint or a model folder.")
-        criterion.check_teacher(teacher, self._student, folder)
-        network = teacher.build(*(folder.codec(role).dictionary for role in TEACHER_ROLES))
+    def _provide_for(self, terms: Sequence[LossTerm], criterion: str) -> None:
+        """The teachers, streams and links that they need."""
         check_range("--teacher-cache-gb", self.cfg.teacher_cache_gb, 0)
-        self._student.attach_teacher(network, self.cfg.teacher_cache_gb * 2**30)
-        del self._teacher  # the network has its own copy of the weights
-        self._limit_lengths(TEACHER_ROLES, network)
-        self._links = criterion.links
-        if criterion.compares_positions:
-            shorter = min(self._limits["summary"], self._limits["teacher_summary"])
-            self._limits |= {"summary": shorter, "teacher_summary": shorter}
+        student, names = self._student, {term.teacher for term in terms if term.needs_teacher}
+        for term in terms:
+            teacher = self._teacher(term.teacher) if term.needs_teacher else None
+            if term.needs_teacher and not teacher:
+                raise UserError(f"--criterion {criterion} needs --teacher MODEL.")
+            if term.compares_positions:
+                self._require_same_summaries(term)
+            term.prepare(student, teacher, self.folder)
+            if teacher and term.teacher not in student.teachers:
+                network = teacher.build(*(self.folder.codec(r).dictionary for r in term.roles))
+                cache_bytes = self.cfg.teacher_cache_gb * 2**30 / len(names)
+                student.attach_teacher(network, cache_bytes, term.teacher)
+                self._use_streams(term.roles, network)
+            elif term.adds_network and term.roles[0] not in self._codecs:
+                self._use_streams(term.roles, student)
+            if term.links:
+                self._links[term.teacher] = term.links
+        alike = ["summary", *(term.roles[1] for term in terms if term.compares_positions)]
+        shortest = min(self._codecs[role].max_length for role in alike)
+        self._codecs |= {role: self._codecs[role].with_limit(shortest) for role in alike}
+        self._teachers.clear()  # each network has its own copy of the weights
+
+    def _require_same_summaries(self, term: LossTerm) -> None:
+        ours, theirs = (self.folder.roles[role] for role in ("summary", term.roles[1]))
+        if ours != theirs:
+            raise UserError(
+                f"In {self.folder.path} the teacher writes {theirs} and the student {ours}, but "
+                f"teaching {term.name} needs the same summaries for both. Make the data with "
+                "fairseq-cls backtranslate."
+            )

@@ -6,25 +6,22 @@ from typing import Any
 from fairseq.logging import metrics
 
 from fairseq_cls.data.codec import Codec
-from fairseq_cls.inference.decoders.fairseq import BeamSearch, Decoding
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
+from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.scoring.scorer import Scorer
 
 ROUGE_METRICS = ("rouge1", "rouge2", "rougeL")
 
 
-class ValidationRouge:
-    def __init__(self, model: TeacherStudentModel, target: Codec, beam: int) -> None:
-        self._target = target
-        self._scorer = Scorer(target.lang)
-        self._search = BeamSearch(model, target, Decoding(beam=beam))
-
-    def sums(self, sample: Mapping[str, Any]) -> dict[str, float]:
-        summaries = self._search(sample["net_input"])
-        references = [[self._target.text(ids)] for ids in sample["target"]]
-        rows = list(map(self._scorer.score, summaries, references))
-        sums = {name: sum(row[name].f for row in rows) for name in ROUGE_METRICS}
-        return {**sums, "rouge_rows": len(rows)}
+def rouge_sums(
+    model: TeacherStudentModel, target: Codec, sample: Mapping[str, Any], beam: int
+) -> dict[str, float]:
+    found = FairseqDecoder(model, target).search_batch(sample["net_input"], Decoding(beam=beam))
+    references = [[target.decode(ids)] for ids in sample["target"]]
+    rows = list(map(Scorer(target.lang).score, map(target.decode, found), references))
+    sums = {name: sum(row[name].f for row in rows) for name in ROUGE_METRICS}
+    return {**sums, "rouge_rows": len(rows)}
 
 
 def log_rouge(logging_outputs: Sequence[Mapping[str, Any]]) -> None:

@@ -31,7 +31,7 @@ class Stray(NamedTuple):
     found: str
     expected: str
     number: int
-    """Of the first such text."""
+    """The place of the first such text."""
 
     def refusal(self, where: str, what: str, fix: str) -> UserError:
         return UserError(
@@ -41,14 +41,14 @@ class Stray(NamedTuple):
 
 
 def sample(texts: Iterable[Numbered]) -> list[Numbered]:
-    """Of those with words, evenly from the whole of a stream."""
+    """Some of the texts that have words, drawn evenly from the whole of a stream."""
     generator = random.Random(0)
     worded = ((number, text[:_CHARACTERS]) for number, text in texts if has_words(text))
     return sorted(heapq.nsmallest(_TEXTS, worded, key=lambda _: generator.random()))
 
 
 def other_language(texts: list[Numbered], lang: str, seen: str = "") -> Stray | None:
-    """Of a `sample`. `seen` is what a model was trained on, which shows its kind of Chinese."""
+    """Judges a `sample`. `seen` is a model's training text, which shows its kind of Chinese."""
     if not (texts and Language.of(lang).script):
         return None
     return (
@@ -99,14 +99,14 @@ def _in_other_chinese(texts: list[Numbered], lang: str, seen: str) -> Stray | No
 
 
 def _pooled(strays: list[Numbered], texts: list[Numbered]) -> str:
-    """Empty unless they are most of `texts`, and enough to judge by."""
+    """The strays as one text. Empty unless they are most of `texts`, and enough to judge by."""
     pooled = " ".join(dict.fromkeys(text for _, text in strays))
     is_enough = 2 * len(strays) > len(texts) and _letter_bytes(pooled) >= _LEAST_EVIDENCE
     return pooled if is_enough else ""
 
 
 def _chances(text: str, language: Language) -> dict[str, float]:
-    """By language, with its neighbours counted as `language`."""
+    """Each language's probability, with the neighbours of `language` counted as it."""
     close = next((group.split() for group in _CLOSE if language.base in group.split()), [])
     chances: dict[str, float] = {}
     for code, chance in _identifier().rank(text):
@@ -137,9 +137,8 @@ def _han_script(text: str) -> str | None:
         for standard in ("gb2312", "big5")
     )
     counts = {"Hans": len(simplified - traditional), "Hant": len(traditional - simplified)}
-    return next(
-        (name for name, n in counts.items() if n > 1 and n >= 0.9 * sum(counts.values())), None
-    )
+    script = _likeliest(counts)
+    return script if counts[script] > 1 and counts[script] >= 0.9 * sum(counts.values()) else None
 
 
 @cache

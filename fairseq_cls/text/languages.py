@@ -33,7 +33,7 @@ class Language:
     base: str
     """Its shortest code. For a name that is no code, such as a stock stream's, that name."""
     script: str | None
-    """Of ISO 15924: the code's, or else the usual one. None for a name that is no code."""
+    """Its ISO 15924 name: the code's, or else the usual one. None for a name that is no code."""
 
     @staticmethod
     @cache
@@ -61,7 +61,7 @@ class Language:
 
     @property
     def name(self) -> str:
-        """In English."""
+        """What it is called in English."""
         return str(_named(self).language_name())
 
     @property
@@ -76,7 +76,7 @@ class Language:
 
 
 def same_language(code: str, other: str) -> bool:
-    """In whatever script."""
+    """Whether both codes name one language, in whatever script."""
     return Language.of(code).base == Language.of(other).base
 
 
@@ -92,7 +92,7 @@ def names_its_script(code: str) -> bool:
 
 
 def closest_tag(code: str, tags: Iterable[str]) -> str | None:
-    """A pretrained model's own, such as zho_Hans for zh. A related language will not do."""
+    """A pretrained model's tag, such as zho_Hans for zh. A related language will not do."""
     fitting = [tag for tag in tags if tag == code or Language.of(tag) == Language.of(code)]
     # Marian has both pt and pt_BR.
     spelled = [tag for tag in fitting if tag.lower() == code.lower().replace("-", "_")]

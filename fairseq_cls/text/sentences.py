@@ -23,7 +23,7 @@ def split_sentences(text: str, lang: str) -> list[str]:
 
 
 def sentence_spans(text: str, lang: str) -> list[Span]:
-    """Of unwrapped text, in which each line ends a sentence. The spaces between are left out."""
+    """Where the sentences of unwrapped text lie, without spaces. A line's end ends one too."""
     starts, offset = [], 0
     for line in text.split("\n"):
         cuts = {cut for cut in _cuts(line, lang) if not _WITHIN_A_NAME.match(line, cut)}

@@ -11,7 +11,7 @@ Span = tuple[int, int]
 
 
 def trimmed(text: str, spans: Sequence[Span]) -> list[Span]:
-    """Without spaces. A piece with no character of its own, such as a byte, takes the next one."""
+    """The spans without spaces. A piece with no character, such as a byte, takes the next one."""
     result = []
     for start, end in spans:
         start += text[start : start + 1] == " "
@@ -20,7 +20,7 @@ def trimmed(text: str, spans: Sequence[Span]) -> list[Span]:
 
 
 def locate_pieces(text: str, pieces: Sequence[str]) -> list[Span]:
-    """For a tokenizer that gives no offsets, and may have normalised the text."""
+    """The pieces' spans, for a tokenizer that gives none, and may have normalised the text."""
     spelled = "".join(pieces).replace("▁", " ")
     positions: list[int] = []
     for _, first, last, start, end in SequenceMatcher(None, spelled, text, False).get_opcodes():

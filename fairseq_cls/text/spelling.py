@@ -46,7 +46,7 @@ class Speller:
         return [*(n for n, part in enumerate(self._parts(text)) for _ in part), len(text)]
 
     def read(self, written: str) -> str:
-        """With the symbols back that entities stand for."""
+        """`written`, with each entity of ours turned back into its symbol."""
 
         def symbol(entity: regex.Match[str]) -> str:
             character = html.unescape(entity[0])

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import regex
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.text.chinese import chinese_words
+from fairseq_cls.extras import import_extra
 from fairseq_cls.text.normalization import normalize
-from fairseq_cls.text.pretrained import decode_tokens, load_tokenizer, read_back
 from fairseq_cls.text.spans import Span, trimmed
 from fairseq_cls.text.spelling import Speller
+from fairseq_cls.text.words import chinese_words
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,12 @@ _SAMPLED_ROWS = 200
 _MOST_UNKNOWN = 0.03  # of letters; a few quotations in another script stay well below it
 _FILLER = re.compile(rf"{NO_TEXT}\d+|madeupword\d+|\[unused\d+\]")
 _LONGEST_SAMPLE = 1000  # characters; sentencepiece skips lines of over 4,192 bytes
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\u3000-\u303f\uff00-\uffef]"
+# WordPiece forgets where spaces were, and its decoder puts one between any two words.
+_SPURIOUS_SPACE = regex.compile(
+    rf"(?<={_UNSPACED}) | (?={_UNSPACED})|(?<=[(\[$]) | (?=[)\]%:;،؛؟])"
+    r"|(?<=\w) (?=[-'] ?\w)|(?<=\w ?[-']) (?=\w)|(?<=\d[.,]) (?=\d)"
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Vocabulary:
     @classmethod
     def from_pretrained(cls, tokenizer: str, specials: Sequence[str]) -> "Vocabulary":
         """fairseq's specials take the place of the tokenizer's `specials`."""
-        ids = load_tokenizer(tokenizer).get_vocab()
+        ids = _load_tokenizer(tokenizer).get_vocab()
         tokens = (token for token in sorted(ids, key=ids.get) if token not in specials)
         return cls(tuple(dict.fromkeys([*SPECIALS, *tokens, SEPARATOR])), None, tokenizer)
 
@@ -99,7 +106,7 @@ class Vocabulary:
         return self.speller.read(self._join(pieces))
 
     def lacking_letters(self, texts: Sequence[str]) -> str | None:
-        """A description of them, if they are too many for a sample to keep its words."""
+        """Names the letters that it lacks, if they are too many for `texts` to keep their words."""
         rows = random.Random(0).sample(range(len(texts)), min(len(texts), _SAMPLED_ROWS))
         # Punctuation is left out, since even models of 200 languages lack some.
         letters = Counter(letter for row in rows for letter in texts[row] if letter.isalpha())
@@ -117,7 +124,10 @@ class Vocabulary:
 
     def _join(self, pieces: Sequence[str]) -> str:
         if self.pretrained_tokenizer:
-            return normalize(decode_tokens(self._pretrained, pieces))
+            ids = [id_ for id_ in map(self._pretrained.token_to_id, pieces) if id_ is not None]
+            text = self._pretrained.decode(ids)
+            is_wordpiece = type(self._pretrained.model).__name__ == "WordPiece"
+            return normalize(_SPURIOUS_SPACE.sub("", text) if is_wordpiece else text)
         if self.sentencepiece_model is not None:
             spelled = [piece for piece in pieces if not piece.startswith(NO_TEXT)]
             return normalize(self._processor.decode_pieces(spelled) if spelled else "")
@@ -127,7 +137,9 @@ class Vocabulary:
 
     def _read_back(self, text: str) -> str | None:
         if self.pretrained_tokenizer:
-            return read_back(self._pretrained, text)
+            ids = self._pretrained.encode(text, add_special_tokens=False).ids
+            unknown = {self._pretrained.token_to_id(name) for name in ("<unk>", "[UNK]")}
+            return None if unknown.intersection(ids) else str(self._pretrained.decode(ids)).strip()
         if self.sentencepiece_model is None:
             return text
         ids = self._processor.encode(text)
@@ -135,7 +147,7 @@ class Vocabulary:
 
     @cached_property
     def _pretrained(self) -> Any:
-        return load_tokenizer(str(self.pretrained_tokenizer))
+        return _load_tokenizer(str(self.pretrained_tokenizer))
 
     @cached_property
     def _processor(self) -> SentencePieceProcessor:
@@ -173,12 +185,18 @@ def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:
         raise
     vocabulary = Vocabulary.from_sentencepiece(model.getvalue())
     if len(vocabulary.symbols) < size:
-        logger.info(
-            "The text fills a vocabulary of only %d pieces, so that is used and not %d.",
-            len(vocabulary.symbols),
-            size,
-        )
+        message = "The text fills a vocabulary of only %d pieces, so that is used and not %d."
+        logger.info(message, len(vocabulary.symbols), size)
     return vocabulary
+
+
+def _load_tokenizer(description: str) -> Any:
+    library = import_extra("tokenizers", "pretrained", "This model")
+    tokenizer = library.Tokenizer.from_str(description)
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text
+    return tokenizer
 
 
 def _sample(texts: Sequence[str], characters: int) -> Iterator[str]:

@@ -1,10 +1,34 @@
-"""Whether a text says anything."""
+"""The words of a text in any script, and whether it has any."""
+
+import re
+import unicodedata
+import warnings
+from functools import cache
+from typing import Any
 
 import regex
 
+from fairseq_cls.text.languages import UNSPACED, Language
+
+# Scripts that are written without spaces count by character, all others by word.
+_TOKEN = regex.compile(
+    rf"[{UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{UNSPACED}]\p{{M}}*)+",
+    regex.VERSION1,
+)
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+ASCII_TOKEN = re.compile("[A-Za-z0-9]+")
 # A Chinese character or a Korean syllable can be a word. The letters of "n/a" are none.
 _WORD = regex.compile(r"\p{Lo}|\p{L}\p{M}*\p{L}")
 _LONGEST_FIGURE = 100
+
+
+def unicode_tokens(text: str, lang: str = "en") -> list[str]:
+    text = Language.of(lang).fold_case(visible(text))
+    return (ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)  # alike, but sooner
+
+
+def visible(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
 
 
 def has_words(text: str) -> bool:
@@ -12,5 +36,20 @@ def has_words(text: str) -> bool:
 
 
 def bare_figure(text: str) -> str:
-    """Of a text with no words: itself if it is a figure such as 10^3, and otherwise nothing."""
+    """What is kept of a text with no words: a figure such as 10^3, and nothing else."""
     return text if len(text) <= _LONGEST_FIGURE and any(map(str.isdigit, text)) else ""
+
+
+def chinese_words(characters: str, *, guess_unknown: bool = True) -> list[str]:
+    return list(_segmenter().cut(characters, HMM=guess_unknown))
+
+
+@cache
+def _segmenter() -> Any:
+    with warnings.catch_warnings(action="ignore"):  # it uses deprecated escapes and pkg_resources
+        import jieba
+    # Its own loader caches under one name in /tmp, which a cluster's users would share.
+    segmenter = jieba.Tokenizer()
+    segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
+    segmenter.initialized = True
+    return segmenter

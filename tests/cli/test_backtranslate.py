@@ -95,9 +95,9 @@ def test_alignments_survive_truncation_batching_shuffling_and_other_pieces(made,
     for batch in built.batches:
         documents, sources = batch["teacher_input"]["src_tokens"], batch["net_input"]["src_tokens"]
         if relay == "top":
-            links = batch["alignment"][:, :, None] == torch.arange(sources.size(1))
+            links = batch["teacher_links"][:, :, None] == torch.arange(sources.size(1))
         else:
-            links = batch["translator_attention"] > 0
+            links = batch["teacher_links"] > 0
         for row, j, i in links.nonzero().tolist():
             ours, theirs = words[0][documents[row, j]], words[1][sources[row, i]]
             assert not ours.startswith("<") and not theirs.startswith("<")
@@ -111,10 +111,13 @@ def test_alignments_survive_truncation_batching_shuffling_and_other_pieces(made,
 def test_the_attention_loss_alone_moves_the_student_and_never_the_teacher(made):
     built = set_up(made, "--generation-weight", 0, "--relay-k", 1, "--dropout", 0, *shape(32))
     model, batch = built.model.train(), built.batches[0]
-    before = {name: weight.clone() for name, weight in model.teacher.state_dict().items()}
+    before = {
+        name: weight.clone()
+        for name, weight in model.teachers["teacher"].network.state_dict().items()
+    }
     teacher = model.run_teacher(batch["teacher_input"])
     length = batch["net_input"]["src_tokens"].size(1)
-    target = relay_attention(teacher.attention, batch["alignment"], length, k=1)[teacher.mask]
+    target = relay_attention(teacher.attention, batch["teacher_links"], length, k=1)[teacher.mask]
 
     def mass_on_target():
         attention = model(**batch["net_input"])[1]["attn"][0][teacher.mask]
@@ -127,9 +130,12 @@ def test_the_attention_loss_alone_moves_the_student_and_never_the_teacher(made):
         built.criterion(model, batch)[0].backward()
         optimizer.step()
     assert mass_on_target() > 0.9
-    assert not model.teacher.training
-    assert all(weight.grad is None for weight in model.teacher.parameters())
-    assert all(torch.equal(before[name], now) for name, now in model.teacher.state_dict().items())
+    assert not model.teachers["teacher"].network.training
+    assert all(weight.grad is None for weight in model.teachers["teacher"].network.parameters())
+    assert all(
+        torch.equal(before[name], now)
+        for name, now in model.teachers["teacher"].network.state_dict().items()
+    )
 
 
 @pytest.mark.parametrize(
@@ -147,14 +153,52 @@ def test_a_batch_costs_what_the_formula_gives_for_its_rows_alone(made, flags, we
     for index in ids:
         row = plain.collater([plain[index]])
         logits, student = model(**row["net_input"], alignment_layer=layer)
-        soft, teacher = model.teacher(**row["teacher_input"], alignment_layer=layer)
+        soft, teacher = model.teachers["teacher"].network(
+            **row["teacher_input"], alignment_layer=layer
+        )
         wanted = row["target"][0] if "attention" in flags else soft[0].softmax(dim=-1)
         expected += weight * torch.nn.functional.cross_entropy(logits[0], wanted, reduction="sum")
         attention = student["attn"][0]
-        target = relay_attention(teacher["attn"][0], row["alignment"], attention.size(2), k)
+        target = relay_attention(teacher["attn"][0], row["teacher_links"], attention.size(2), k)
         expected += (1 - weight) * (attention - target).square().sum(dim=2).sqrt().sum()
     loss, size, _ = built.criterion(model, batch := plain.collater([plain[i] for i in ids]))
     assert (loss.item(), size) == (pytest.approx(expected.item(), rel=1e-5), batch["ntokens"])
+
+
+def test_one_command_gives_a_student_the_terms_of_both_criteria(made, tmp_path):
+    def loss(criterion, *flags):
+        built = set_up(made, "--criterion", criterion, *flags)
+        return built.criterion(built.model.eval(), built.batches[0])[0].item()
+
+    terms = ("--terms", "generation=0.3", "attention=0.7", "cross_entropy", "sinkhorn=2")
+    both = loss("gen_attn_teach", "--relay-k", 2) + loss("sinkhorn_kd", "--kd-weight", 2)
+    assert loss("sum_of_terms", *terms, "--relay-k", 2) == pytest.approx(both, rel=1e-6)
+    named = [f"{term}@{made.teacher}" if "cross" not in term else term for term in terms[1:]]
+    assert loss("sum_of_terms", "--terms", *named, "--relay-k", 2) == pytest.approx(both, rel=1e-6)
+
+    flags = ("--criterion", "sum_of_terms", "--teacher", made.teacher)
+    for updates in (2, 3):
+        outcome = train(made.data, tmp_path, *flags, *terms, updates=updates).ok()
+    assert "@ 2 updates" in outcome.out
+    assert {"train_generation", "train_attention", "train_sinkhorn"} < {
+        *logged(outcome, "train")[-1]
+    }
+    cli("export", tmp_path / "checkpoint_last.pt", "--out", tmp_path / "model").ok()
+
+
+@pytest.mark.parametrize(
+    ("terms", "mention"),
+    [
+        ((), "needs --terms"),
+        (("--terms", "entropy"), "Choose from"),
+        (("--terms", "cross_entropy=much"), "0 or more"),
+        (("--terms", "cross_entropy@teacher.pt"), "leave out the @"),
+        (("--terms", "sinkhorn@absent.pt"), "absent.pt"),
+        (("--terms", "sinkhorn"), "needs --teacher"),
+    ],
+)
+def test_bad_terms_are_refused(made, tmp_path, terms, mention):
+    train(made.data, tmp_path, "--criterion", "sum_of_terms", *shape(16), *terms).refused(mention)
 
 
 @pytest.mark.parametrize("flags", [(), ("--relay", "dense", "--max-target-positions", 2)])

@@ -18,13 +18,13 @@ def stored(path, split="train"):
     """The text of each role, decoded from the binary data."""
     folder = DataFolder.open(path)
     streams = load_streams(
-        folder, split, dict.fromkeys(folder.roles, 9999), impl=None, combine=False
+        folder, split, {r: folder.codec(r).with_limit(9999) for r in folder.roles}
     )
     texts = {}
     for role, stream in streams.items():
-        side = folder.codec(role)
-        pieces = (side.dictionary.string(stream[row]).split() for row in range(len(stream)))
-        texts[role] = list(map(side.vocabulary.join, pieces))
+        codec = folder.codec(role)
+        pieces = (codec.dictionary.string(stream[row]).split() for row in range(len(stream)))
+        texts[role] = list(map(codec.vocabulary.join, pieces))
     return texts
 
 

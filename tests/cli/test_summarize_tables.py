@@ -83,7 +83,7 @@ def test_a_workbook_keeps_its_other_sheets_formulas_styles_and_charts(tmp_path):
 
 def test_a_summary_is_never_a_formula(tmp_path, monkeypatch):
     formula = '=HYPERLINK("x", "\x01")'
-    monkeypatch.setattr(Codec, "text", lambda *_: formula)
+    monkeypatch.setattr(Codec, "decode", lambda *_: formula)
     assert load(summarized(save(tmp_path / "a.csv", TABLE)))[1][2] == f"'{formula}"
     cell = openpyxl.load_workbook(summarized(save(tmp_path / "a.xlsx", TABLE))).active["C2"]
     assert (cell.data_type, cell.value) == ("s", formula.replace("\x01", "_x0001_"))

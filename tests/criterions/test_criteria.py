@@ -9,7 +9,7 @@ from fairseq.models import ARCH_CONFIG_REGISTRY
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
-from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDConfig, SinkhornKDCriterion
+from fairseq_cls.criterions.named_sums import SinkhornKDConfig, SinkhornKDCriterion
 from fairseq_cls.data.dataset import SummaryDataset, load_streams
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.losses import sinkhorn_divergence
@@ -29,8 +29,8 @@ def task(folder):
 
 @pytest.fixture
 def dataset(folder):
-    limits = dict.fromkeys(folder.roles, 64)
-    return SummaryDataset(load_streams(folder, "train", limits, impl=None, combine=False), seed=1)
+    codecs = {role: folder.codec(role) for role in folder.roles}
+    return SummaryDataset(load_streams(folder, "train", codecs), seed=1)
 
 
 @pytest.fixture
@@ -66,19 +66,24 @@ def test_sizes_from_tiny_to_base_live_side_by_side(task):
 
 def test_the_teacher_is_frozen_and_outside_the_student(student, task, dataset, criterion):
     assert student.state_dict().keys() == build(task, "tiny").state_dict().keys()
-    assert not set(student.parameters()) & set(student.teacher.parameters())
+    assert not set(student.parameters()) & set(student.teachers["teacher"].network.parameters())
     student.train()
-    assert not any(module.training for module in student.teacher.modules())
+    assert not any(module.training for module in student.teachers["teacher"].network.modules())
     criterion(student, dataset.collater([dataset[0]]))[0].backward()
-    assert all(parameter.grad is None for parameter in student.teacher.parameters())
-    assert next(student.double().teacher.parameters()).dtype == torch.float64
+    assert all(
+        parameter.grad is None for parameter in student.teachers["teacher"].network.parameters()
+    )
+    assert next(student.double().teachers["teacher"].network.parameters()).dtype == torch.float64
 
 
 def test_the_loss_of_a_batch_is_the_formula_summed_over_single_rows(student, dataset, criterion):
     rows, expected = [dataset[index] for index in (3, 40, 7, 22)], 0
     for row in rows:
         states = {}
-        for role, model in {"summary": student, "teacher_summary": student.teacher}.items():
+        for role, model in {
+            "summary": student,
+            "teacher_summary": student.teachers["teacher"].network,
+        }.items():
             encoded = model.encoder(row["document"][None])
             states[role] = model.decoder.extract_features(row[role].roll(1)[None], encoded)[0]
         masks = (torch.ones(each.shape[:2]).bool() for each in states.values())

@@ -14,12 +14,14 @@ from torch.testing import assert_close
 
 from fairseq_cls import Summarizer, UserError
 from fairseq_cls.corpus.demo import demo_records
-from fairseq_cls.data.dataset import network_input
-from fairseq_cls.inference.decoders.ctranslate2 import FastSearch, token_names
-from fairseq_cls.inference.decoders.fairseq import BeamSearch, Decoding
-from fairseq_cls.inference.decoders.opening import Engine
+from fairseq_cls.data.dataset import END, network_input
+from fairseq_cls.inference.decoders.ctranslate2 import CTranslate2Decoder
+from fairseq_cls.inference.decoders.ctranslate2_search import Search, token_names
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
+from fairseq_cls.inference.decoders.opening import open_decoder
 from fairseq_cls.inference.translation.documents import translate_documents
 from fairseq_cls.inference.translation.trained import TrainedTranslator
+from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.patches.search import Generator
 from fairseq_cls.scoring import score
@@ -44,27 +46,37 @@ def redesigned(checkpoint, changes):
         mock.patch.object(TeacherStudentModel, "load_state_dict"),
         mock.patch.object(type(model), "weight_mismatch", return_value=None),
     ):
-        network = model.build(*(side.dictionary for side in model.codecs))
+        network = model.build(*(codec.dictionary for codec in model.codecs))
     torch.manual_seed(0)
     for weight in network.parameters():
         weight.data.normal_(std=0.4)
     return replace(model, weights=network.state_dict())
 
 
-def encoded(engine, documents):
-    return [engine.source.ids(engine.source.vocabulary.split(text), 64) for text in documents]
+def opened(model, engine, texts=DOCUMENTS, device=CPU):
+    """Its decoder, and the texts as ids."""
+    return open_decoder(model, device, engine), list(map(model.codecs[0].ids, texts))
+
+
+def plainly(decoder, documents, decoding):
+    return FairseqDecoder(decoder.network, decoder.target).search(documents, decoding, 32)
+
+
+def search_of(checkpoint, decoding):
+    decoder, _ = opened(read_model(checkpoint), "ctranslate2")
+    return Search(decoder.translator, decoder.target, decoding)
 
 
 @pytest.fixture
 def redone(monkeypatch):
     """The sizes of the batches that fairseq has decoded."""
-    sizes, best = [], BeamSearch.best
+    sizes, search_batch = [], FairseqDecoder.search_batch
 
-    def counted(search, batch):
+    def counted(decoder, batch, decoding):
         sizes.append(len(batch["src_tokens"]))
-        return best(search, batch)
+        return search_batch(decoder, batch, decoding)
 
-    monkeypatch.setattr(BeamSearch, "best", counted)
+    monkeypatch.setattr(FairseqDecoder, "search_batch", counted)
     return sizes
 
 
@@ -81,12 +93,11 @@ def redone(monkeypatch):
     ],
 )
 def test_a_converted_network_gives_the_same_probabilities(teacher, changes):
-    engine = Engine(redesigned(teacher, changes), CPU, "ctranslate2")
-    documents = encoded(engine, DOCUMENTS[:3])
+    decoder, documents = opened(redesigned(teacher, changes), "ctranslate2", DOCUMENTS[:3])
     summaries = [ids[-6:] for ids in documents]
-    logits, _ = engine.network(**network_input(documents, summaries))
+    logits, _ = decoder.network(**network_input(documents, summaries))
     expected = logits.log_softmax(-1).gather(2, torch.stack(summaries)[..., None])[..., 0]
-    results = engine._translator.score_batch(
+    results = decoder.translator.score_batch(
         [token_names(ids.tolist()) for ids in documents],
         [token_names(ids[:-1].tolist()) for ids in summaries],
     )
@@ -109,42 +120,41 @@ def test_a_converted_network_gives_the_same_probabilities(teacher, changes):
     ],
 )
 def test_the_text_is_fairseqs(demo, redone, decoding, binds):
-    engine = Engine(read_model(demo.model), CPU, "ctranslate2")
-    documents = encoded(engine, DOCUMENTS)
-    fast = engine.search(decoding).best_of(documents, 32)
+    decoder, documents = opened(read_model(demo.model), "ctranslate2", DOCUMENTS)
+    fast = decoder.search(documents, decoding, 32)
     assert (sum(redone) > 20) == binds
-    plain = BeamSearch(engine.network, engine.target, decoding).best_of(documents, 32)
+    plain = plainly(decoder, documents, decoding)
     assert fmean(map(torch.equal, fast, plain)) >= 0.98
 
 
 def test_a_single_document_is_searched_once(demo):
-    engine = Engine(read_model(demo.model), CPU, "ctranslate2")
-    search = engine.search(Decoding())
-    with mock.patch.object(search, "_search", wraps=search._search) as searched:
-        search.best_of(encoded(engine, DOCUMENTS[:1]), 32)
+    decoder, documents = opened(read_model(demo.model), "ctranslate2", DOCUMENTS[:1])
+    with mock.patch.object(
+        Search, "_search", autospec=True, side_effect=Search._search
+    ) as searched:
+        decoder.search(documents, Decoding(), 32)
     assert searched.call_count == 1
 
 
 @pytest.mark.parametrize("babbles", [False, True])
-def test_a_windfall_from_forbidden_pieces_does_not_pick_the_winner(demo, teacher, babbles):
+def test_the_probability_of_forbidden_pieces_does_not_pick_the_winner(demo, teacher, babbles):
     """One model would rather end early, and the other would rather repeat itself."""
     model, decoding = read_model(demo.model), Decoding(min_length=9)
     if babbles:
         model, decoding = redesigned(teacher, {}), Decoding(max_length=8, no_repeat_ngram=2)
         model.weights["decoder.layers.0.final_layer_norm.weight"].mul_(8)  # and is sure of it
-    engine = Engine(model, CPU, "ctranslate2")
-    documents, search = encoded(engine, DOCUMENTS), engine.search(decoding)
-    plain = BeamSearch(engine.network, engine.target, decoding).best_of(documents, 32)
-    assert fmean(map(torch.equal, search.best_of(documents, 32), plain)) >= 0.98
-    search._checks_rules = False
-    assert fmean(map(torch.equal, search.best_of(documents, 32), plain)) < 0.98
+    decoder, documents = opened(model, "ctranslate2")
+    plain = plainly(decoder, documents, decoding)
+    assert fmean(map(torch.equal, decoder.search(documents, decoding, 32), plain)) >= 0.98
+    decoder.translator = mock.Mock(wraps=decoder.translator, compute_type="int8")  # so unchecked
+    assert fmean(map(torch.equal, decoder.search(documents, decoding, 32), plain)) < 0.98
 
 
 @pytest.mark.parametrize(
     ("true_log_prob", "winner"), [(-1.0, [7, 2]), (-1.15, [7, 2]), (-1.25, [8, 2]), (-1.35, None)]
 )
 def test_a_leader_keeps_its_place_loses_it_or_is_redone(teacher, true_log_prob, winner):
-    search = Engine(read_model(teacher), CPU, "ctranslate2").search(Decoding())
+    search = search_of(teacher, Decoding())
     search._translator = mock.Mock()
     search._translator.score_batch.return_value = [mock.Mock(log_probs=[true_log_prob, 0])]
     hypotheses = [
@@ -156,11 +166,11 @@ def test_a_leader_keeps_its_place_loses_it_or_is_redone(teacher, true_log_prob, 
 
 @pytest.mark.parametrize("name", ["ctranslate2", "int8"])
 def test_a_model_that_babbles_keeps_every_rule(teacher, name):
-    engine = Engine(redesigned(teacher, {}), CPU, name)
-    documents, marks = encoded(engine, DOCUMENTS[:9]), engine.target.dictionary
-    free = engine.search(Decoding(max_length=12, no_repeat_ngram=0)).best_of(documents, 4)
+    decoder, documents = opened(redesigned(teacher, {}), name, DOCUMENTS[:9])
+    marks = decoder.target.dictionary
+    free = decoder.search(documents, Decoding(max_length=12, no_repeat_ngram=0), 4)
     assert any(len(ids.unique()) < len(ids) for ids in free)
-    for ids in engine.search(Decoding(3, 4, 12, no_repeat_ngram=1)).best_of(documents, 4):
+    for ids in decoder.search(documents, Decoding(3, 4, 12, no_repeat_ngram=1), 4):
         assert 4 < len(ids) == len(ids.unique()) <= 13
         assert ids[-1] == marks.eos()
         assert not {marks.pad(), marks.unk()} & set(ids.tolist())
@@ -168,13 +178,10 @@ def test_a_model_that_babbles_keeps_every_rule(teacher, name):
 
 @pytest.mark.parametrize("in_two_parts", [False, True])
 def test_int8_applies_the_rules_itself_unless_the_output_has_two_parts(demo, redone, in_two_parts):
-    engine = Engine(read_model(demo.model), CPU, "int8")
-    documents = encoded(engine, DOCUMENTS[:1])
+    decoder, documents = opened(read_model(demo.model), "int8", DOCUMENTS[:1])
     if in_two_parts:
-        vars(engine.target)["separator"] = int(
-            engine.search(Decoding()).best_of(documents, 1)[0][0]
-        )
-    (ids,) = engine.search(Decoding(min_length=20)).best_of(documents, 1)
+        vars(decoder.target)["separator"] = int(decoder.search(documents, Decoding(), 1)[0][0])
+    (ids,) = decoder.search(documents, Decoding(min_length=20), 1)
     assert len(ids) > 20
     assert redone == [1] * in_two_parts
 
@@ -191,9 +198,9 @@ def test_int8_applies_the_rules_itself_unless_the_output_has_two_parts(demo, red
     ],
 )
 def test_which_hypotheses_keep_the_rules(teacher, ids, keeps):
-    engine = Engine(read_model(teacher), CPU, "ctranslate2")
-    vars(engine.target)["separator"] = 5
-    assert engine.search(Decoding(min_length=2))._keeps_rules(ids) == keeps
+    search = search_of(teacher, Decoding(min_length=2))
+    vars(search._target)["separator"] = 5
+    assert search._keeps_rules(ids) == keeps
 
 
 def test_int8_scores_as_fairseq_does(demo):
@@ -216,17 +223,16 @@ def test_int8_scores_as_fairseq_does(demo):
     ],
 )
 def test_a_network_that_it_cannot_run_falls_back_with_one_notice(teacher, caplog, changes):
-    engine = Engine(redesigned(teacher, changes), CPU, "int8")
-    assert not isinstance(engine.search(Decoding()), FastSearch)
+    assert isinstance(open_decoder(redesigned(teacher, changes), CPU, "int8"), FairseqDecoder)
     assert ["so fairseq decodes" in message for message in caplog.messages] == [True]
 
 
 def test_a_gpu_that_it_cannot_use_falls_back_with_one_notice(teacher, caplog):
     """These tests hide any GPU, so only torch is told that there is one."""
     with mock.patch.object(TeacherStudentModel, "to"):
-        engine = Engine(read_model(teacher), torch.device("cuda"), "ctranslate2")
-    assert not engine.is_fast
-    assert ["cannot use this GPU" in message for message in caplog.messages] == [True]
+        decoder = open_decoder(read_model(teacher), torch.device("cuda"), "ctranslate2")
+    assert isinstance(decoder, FairseqDecoder)
+    assert ["cannot run on this GPU" in message for message in caplog.messages] == [True]
 
 
 def test_a_pretrained_encoder_falls_back_at_the_command_line(files):
@@ -241,10 +247,10 @@ def test_a_pretrained_encoder_falls_back_at_the_command_line(files):
 
 def test_without_the_extra_fairseq_decodes_or_the_command_says_what_to_install(files, monkeypatch):
     model = read_model(STORED / "v1/model")
-    assert isinstance(Engine(model, CPU, None).search(Decoding()), FastSearch)
+    assert isinstance(open_decoder(model, CPU, None), CTranslate2Decoder)
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     assert not importlib.util.find_spec("ctranslate2")
-    assert not isinstance(Engine(model, CPU, None).search(Decoding()), FastSearch)
+    assert isinstance(open_decoder(model, CPU, None), FairseqDecoder)
     cli("summarize", model.path, files.valid, "--engine", "int8").refused("pip install", "fast")
     with pytest.raises(UserError, match="no engine onnx"):
         Summarizer.load(model.path, engine="onnx")
@@ -280,13 +286,13 @@ def test_threads_take_batches_of_their_own_and_write_the_same_text(demo, request
 
 
 def assert_shared_keys_change_nothing(model, device="cpu"):
-    engine = Engine(model, torch.device(device), "fairseq")
-    network, search = engine.network, {"beam_size": 3, "max_len_b": 14}
-    documents = [text[: 4 + 7 * row] for row, text in enumerate(DOCUMENTS[:9])]
-    batch = network.on_its_device(network_input(encoded(engine, documents)))
-    ours = Generator(network, engine.target.dictionary, **search).hypotheses(batch)
+    texts = [text[: 4 + 7 * row] for row, text in enumerate(DOCUMENTS[:9])]
+    decoder, documents = opened(model, "fairseq", texts, torch.device(device))
+    network, search = decoder.network, {"beam_size": 3, "max_len_b": 14}
+    batch = network.on_its_device(network_input(documents))
+    ours = Generator(network, decoder.target.dictionary, **search).hypotheses(batch, END)
     # Afterwards, so that it also shows the network to be as it was.
-    stock = SequenceGenerator([network], engine.target.dictionary, **search)
+    stock = SequenceGenerator([network], decoder.target.dictionary, **search)
     theirs = stock.generate(None, {"net_input": batch})
     for name in ("tokens", "score"):
         assert_close(*([[h[name] for h in beam] for beam in each] for each in (ours, theirs)))
@@ -309,7 +315,7 @@ def test_sharing_keys_suits_other_networks(teacher):
 @pytest.mark.skipif(not importlib.util.find_spec("ctranslate2"), reason="needs CTranslate2")
 @pytest.mark.parametrize("name", ["ctranslate2", "int8"])
 def test_it_decodes_on_a_gpu_if_asked(demo, name):
-    if not Engine(read_model(demo.model), torch.device(GPU), name).is_fast:
+    if isinstance(open_decoder(read_model(demo.model), torch.device(GPU), name), FairseqDecoder):
         pytest.skip("CTranslate2 cannot use this GPU")
     plain, fast = (
         Summarizer.load(demo.model, engine=each).summarize(DOCUMENTS) for each in ("fairseq", name)

@@ -7,10 +7,10 @@ import sentencepiece
 import torch
 
 from fairseq_cls import Summarizer
-from fairseq_cls.inference.decoders.fairseq import BeamSearch
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.translation.documents import translate_documents
 from fairseq_cls.inference.translation.opening import open_translator
-from fairseq_cls.models.backbone import open_backbone
+from fairseq_cls.models.kinds import open_backbone
 from fairseq_cls.store.checkpoint import read_model
 from miniatures import real
 from spreadsheets import load, save
@@ -123,13 +123,13 @@ def test_nor_does_bart_invent_anything(tmp_path_factory):
 
 
 def test_a_minimum_never_exceeds_its_document(monkeypatch):
-    asked, best_of = {}, BeamSearch.best_of
+    asked, search = {}, FairseqDecoder.search
 
-    def noted(search, documents, size):
-        asked.update({len(ids) - 1: search._decoding.min_length for ids in documents})
-        return best_of(search, documents, size)
+    def noted(decoder, documents, decoding, *more):
+        asked.update({len(ids) - 1: decoding.min_length for ids in documents})
+        return search(decoder, documents, decoding, *more)
 
-    monkeypatch.setattr(BeamSearch, "best_of", noted)
+    monkeypatch.setattr(FairseqDecoder, "search", noted)
     Summarizer.load(STORED / "model", engine="fairseq").summarize(
         ["北京", "北京" * 20], min_length=9
     )

@@ -7,12 +7,10 @@ import pytest
 import torch
 from scipy.spatial.distance import cosine, sqeuclidean
 
-from fairseq_cls.cli.run_settings import _DISTANCES
-from fairseq_cls.losses.pooled import POOLED_DISTANCES, pooled_distance
+from fairseq_cls.defaults import DISTANCES
+from fairseq_cls.losses.pooled import pooled_distance
 
-
-def test_run_offers_each_distance():
-    assert ("sinkhorn", *POOLED_DISTANCES) == _DISTANCES
+POOLED_DISTANCES = DISTANCES[1:]
 
 
 def test_a_worked_example():

@@ -17,7 +17,7 @@ import samples
 from fairseq_cls import Summarizer
 from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.dataset import network_input
-from fairseq_cls.models.backbone import open_backbone
+from fairseq_cls.models.kinds import open_backbone
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.text.vocabulary import learn_vocabulary
 from miniatures import real, tiny_encoder
@@ -39,7 +39,7 @@ from support import (
     write_jsonl,
 )
 
-MBERT = "google-bert/bert-base-multilingual-cased"
+MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 UNCASED, XLM_R = (
     pytest.param(name, marks=pytest.mark.downloads)
     for name in ("google-bert/bert-base-multilingual-uncased", "FacebookAI/xlm-roberta-base")
@@ -69,19 +69,21 @@ def taught(tmp_path_factory, files, bert):
     return SimpleNamespace(data=folder / "data", teacher=teacher, student=student, flags=flags)
 
 
-@pytest.mark.parametrize("name", ["bert", "bert-uncased", "xlm-roberta", MBERT, UNCASED, XLM_R])
+@pytest.mark.parametrize(
+    "name", ["bert", "bert-uncased", "xlm-roberta", MULTILINGUAL_BERT, UNCASED, XLM_R]
+)
 def test_states_equal_the_librarys_on_a_padded_batch(name, tmp_path):
     name = real(name) if "/" in name else str(tiny_encoder(name, tmp_path, TEXTS))
     backbone = open_backbone(name)
-    side = Codec("", backbone.vocabulary, backbone.max_lengths[0])
+    codec = Codec("", backbone.vocabulary, backbone.max_lengths[0])
     args = Namespace(**backbone.network, decoder_layers=1)
     ARCH_CONFIG_REGISTRY["teacher_student_tiny"](args)
-    task = SimpleNamespace(source_dictionary=side.dictionary, target_dictionary=side.dictionary)
+    task = SimpleNamespace(source_dictionary=codec.dictionary, target_dictionary=codec.dictionary)
     model = TeacherStudentModel.build_model(args, task).eval()
-    backbone.initialise(model, side.vocabulary, side.vocabulary)
+    backbone.initialise(model, codec.vocabulary, codec.vocabulary)
 
     texts = [*TEXTS, "a " * 600]
-    batch = network_input([side.ids(side.vocabulary.split(t), side.max_length) for t in texts])
+    batch = network_input([codec.ids(t) for t in texts])
     limit = {"truncation": True, "max_length": backbone.max_lengths[0] + 1}
     theirs = transformers.AutoTokenizer.from_pretrained(name)(
         texts, padding=True, return_tensors="pt", **limit
@@ -154,14 +156,14 @@ def test_zero_shot_and_supervised_recipes_take_a_backbone(files, parallel, bert,
     cli("run", "pivot", *flags).refused("pivot", "without a backbone")
 
 
-@pytest.mark.parametrize("name", ["learned", MBERT, XLM_R])
+@pytest.mark.parametrize("name", ["learned", MULTILINGUAL_BERT, XLM_R])
 def test_arabic_japanese_and_vietnamese_come_back_from_their_pieces(name):
     rows = [row for lang in ("ar", "ja", "vi") for row in samples.how_to(lang)]
     texts = [text for row in rows for text in row.values()]
     learned = name == "learned"
     vocabulary = learn_vocabulary([texts], 600) if learned else open_backbone(real(name)).vocabulary
-    side = Codec("", vocabulary, 200)
-    assert [side.text(side.ids(vocabulary.split(text), 200)) for text in texts] == texts
+    codec = Codec("", vocabulary, 200)
+    assert [codec.decode(codec.ids(text)) for text in texts] == texts
 
 
 def test_a_tokenizer_that_strips_marks_is_pointed_out(tmp_path, bert):

@@ -12,9 +12,10 @@ from torch.testing import assert_close
 
 from fairseq_cls import Summarizer
 from fairseq_cls.data.codec import Codec
-from fairseq_cls.data.dataset import network_input
-from fairseq_cls.inference.decoders.fairseq import BeamSearch, Decoding
-from fairseq_cls.models.backbone import open_backbone
+from fairseq_cls.data.dataset import END, network_input
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.kinds import open_backbone
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.store.folder import write_model_folder
 from fairseq_cls.store.trained import TrainedModel
@@ -43,12 +44,9 @@ def pair(request, tmp_path_factory):
     name = real(family) if "/" in family else tiny_seq2seq(family, folder, DOCUMENTS + SUMMARIES)
     backbone = open_backbone(name)
     codecs = tuple(Codec(lang, backbone.vocabulary, 100) for lang in ("en", "fr"))
-    network = backbone.network | backbone.blueprint.between(name, "en", "fr").settings
+    network = backbone.network | backbone.kind.config.between(name, "en", "fr").settings
     model = TrainedModel(folder, network, backbone.weights, codecs)
-    ids = [
-        [codecs[0].ids(backbone.vocabulary.split(t), 100) for t in ts]
-        for ts in (DOCUMENTS, SUMMARIES)
-    ]
+    ids = [[codecs[0].ids(t) for t in ts] for ts in (DOCUMENTS, SUMMARIES)]
 
     codes = dict(zip(("src_lang", "tgt_lang"), CODES.get(family, ()), strict=False))
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, **codes)
@@ -59,7 +57,7 @@ def pair(request, tmp_path_factory):
         model=model,
         ours=model.build(codecs[0].dictionary, codecs[1].dictionary).eval(),
         input=network_input(*ids),
-        columns=backbone.blueprint.library_ids,
+        columns=backbone.kind.config.library_ids,
         theirs=transformers.AutoModelForSeq2SeqLM.from_pretrained(
             name, attn_implementation="eager"
         ),
@@ -95,9 +93,10 @@ def test_greedy_output_equals_the_librarys_and_reads_one_piece_a_step(pair):
     hook = pair.ours.decoder.model.embed_tokens.register_forward_pre_hook(
         lambda _, inputs: widths.append(inputs[0].size(1))
     )
-    search = BeamSearch(pair.ours, pair.model.codecs[1], Decoding(1, 1, 12, no_repeat_ngram=0))
+    decoder = FairseqDecoder(pair.ours, pair.model.codecs[1])
     with hook:
-        found = [[pair.columns[id_] for id_ in ids[:-1]] for ids in search.best(pair.input)]
+        written = decoder.search_batch(pair.input, Decoding(1, 1, 12, no_repeat_ngram=0))
+    found = [[pair.columns[id_] for id_ in ids[:-1]] for ids in written]
     assert widths[0] == 1 + pair.forced and set(widths[1:]) == {1}
 
     labels, tokenizer = pair.batch["labels"], pair.tokenizer
@@ -121,6 +120,24 @@ def test_greedy_output_equals_the_librarys_and_reads_one_piece_a_step(pair):
     ended = ([*row, tokenizer.eos_token_id] for row in rows.tolist())
     assert found == [row[: row.index(tokenizer.eos_token_id)] for row in ended]
     assert len(set(map(tuple, found))) > 1 or pair.family == "m2m"  # which differs only in tags
+
+
+def test_each_row_of_a_batch_is_written_in_the_language_that_it_names(pair):
+    if pair.family not in CODES:
+        assert pair.ours.kind.language_mark("de") == END
+        return
+
+    def logits_if_set_to(lang):
+        settings = pair.model.kind.config.between("", "en", lang).settings
+        model = replace(pair.model, network=pair.model.network | settings)
+        return model.build(*(each.dictionary for each in model.codecs)).eval()(**pair.input)[0]
+
+    previous = pair.input["prev_output_tokens"].clone()
+    previous[:, 0] = torch.tensor([*map(pair.ours.kind.language_mark, ("de", "fr", "zh"))])
+    mixed, _ = pair.ours(**{**pair.input, "prev_output_tokens": previous})
+    for row, lang in enumerate(("de", "fr", "zh")):
+        assert_close(mixed[row], logits_if_set_to(lang)[row])
+    assert not torch.allclose(mixed[0], logits_if_set_to("fr")[0])
 
 
 def test_the_cache_follows_the_beams_as_documents_finish(pair):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fairseq_cls.data.dataset import network_input
-from fairseq_cls.models.teacher_cache import TeacherCache
+from fairseq_cls.models.teacher import TeacherCache
 from fairseq_cls.store.checkpoint import read_model
 from support import ROOT, distil, same_weights
 
@@ -67,7 +67,7 @@ def test_training_gives_the_same_weights_with_and_without_it(data, teacher, tmp_
         "from fairseq_cls.models.teacher_student import TeacherStudentModel as Model\n"
         "forward = Model.forward\n"
         "def noted(model, *args, **more):\n"
-        "    print('the teacher ran\\n' * (model.teacher is None), end='', flush=True)\n"
+        "    print('the teacher ran\\n' * (not model.teachers), end='', flush=True)\n"
         "    return forward(model, *args, **more)\n"
         "Model.forward = noted\n"
     )

@@ -1,11 +1,13 @@
-"""Each test fails without its workaround in compat.py."""
+"""Each test fails without its patch."""
 
 import numpy as np
 import pytest
 import torch
 from fairseq.data import ListDataset
 
+from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.dataset import SummaryDataset, Truncated
+from fairseq_cls.text.vocabulary import SPECIALS, Vocabulary
 from support import PLUGIN, TASK, cli, executable, fairseq, hypotheses
 
 
@@ -13,7 +15,10 @@ from support import PLUGIN, TASK, cli, executable, fairseq, hypotheses
 @pytest.mark.parametrize("limit", [{"max_tokens": 100}, {"max_sentences": 16}])
 def test_no_row_is_dropped_with_the_last_batch(rows, limit):
     sizes = np.random.default_rng(0).integers(1, 10, rows)
-    dataset = SummaryDataset({"document": Truncated(ListDataset([None] * rows, sizes), 10)}, seed=1)
+    codec = Codec("en", Vocabulary(SPECIALS), 10)
+    dataset = SummaryDataset(
+        {"document": Truncated(ListDataset([None] * rows, sizes), codec)}, seed=1
+    )
     batches = dataset.batch_by_size(
         dataset.ordered_indices(), required_batch_size_multiple=8, **limit
     )
@@ -30,10 +35,28 @@ def test_a_checkpoint_loads_in_a_new_process_and_logging_is_left_alone(teacher):
     assert executable("python", "-c", program, teacher) == (0, "16 30 []\n", "")
 
 
-@pytest.mark.parametrize("package", ["criterions", "tasks", "recipes.zero_shot"])
+@pytest.mark.parametrize(
+    "package", ["criterions", "tasks", "recipes.plan", "store.folder", "inference.relay"]
+)
 def test_no_way_into_the_package_turns_debug_logging_on(package):
     program = f"import logging, fairseq_cls.{package}; print(logging.root.level)"
     assert executable("python", "-c", program) == (0, "30\n", "")
+
+
+def test_importing_the_plugin_leaves_a_programs_handling_of_errors_alone():
+    program = "import sys, fairseq_cls.tasks; print(sys.excepthook is sys.__excepthook__)"
+    assert executable("python", "-c", program) == (0, "True\n", "")
+
+
+def test_only_our_task_gets_our_trainer():
+    from fairseq.tasks.translation import TranslationTask
+    from fairseq.trainer import Trainer
+
+    from fairseq_cls.patches import trainer
+    from fairseq_cls.tasks.summarization import SummarizationTask
+
+    for task, expected in ((SummarizationTask, trainer.Trainer), (TranslationTask, Trainer)):
+        assert type(Trainer.__new__(Trainer, None, object.__new__(task))) is expected
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])

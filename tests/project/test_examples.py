@@ -62,7 +62,7 @@ def place(tmp_path_factory):
 @pytest.fixture
 def script(place, monkeypatch):
     monkeypatch.chdir(place.folder)
-    monkeypatch.setattr(scorer, "_MULTILINGUAL_BERT", str(place.bert))
+    monkeypatch.setattr(scorer, "MULTILINGUAL_BERT", str(place.bert))
 
     def run(name, *flags, **variables):
         flags = (*TOY, *SEARCH, *SMALLER.get(name, ()), *flags)

@@ -10,8 +10,8 @@ from scipy.spatial.distance import cosine
 
 import samples
 from fairseq_cls import Summarizer, UserError
-from fairseq_cls.data.dataset import load_streams, network_input
-from fairseq_cls.data.folder import DataFolder
+from fairseq_cls.data.dataset import END, load_streams, network_input
+from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.store.checkpoint import read_model
 from miniatures import tiny_translator
 from support import (
@@ -96,13 +96,13 @@ def test_mclas_cuts_each_of_its_two_summaries_to_the_limit(tmp_path):
     )
     cli("run", "mclas", *LANGS, *flags, "--start-from", "scratch").ok()
     folder = DataFolder.open(*tmp_path.glob("run/steps/mclas-student-data-*"))
-    stream = load_streams(folder, "train", {"document": 9, "summary": 9}, impl=None, combine=False)
-    side = folder.codec("summary")
-    assert [side.dictionary.string(stream["summary"][n]) for n in (0, 1)] == [
+    stream = load_streams(folder, "train", {role: folder.codec(role) for role in STUDENT_ROLES})
+    codec = folder.codec("summary")
+    assert [codec.dictionary.string(stream["summary"][n]) for n in (0, 1)] == [
         "▁b ▁b <sep> ▁c ▁c",
         "<sep> ▁c ▁c",
     ]
-    assert side.text(stream["summary"][0]) == "c c"
+    assert codec.decode(stream["summary"][0]) == "c c"
 
 
 def test_the_pivots_translator_writes_with_its_summarizers_embeddings(learned):
@@ -124,7 +124,8 @@ def test_distances_are_those_of_each_models_mean_state(learned, tmp_path):
         *first, last = map(target.vocabulary.split, parts)
         before = [*first[0], "<sep>"] if first else []
         batch = network_input(
-            [source.ids(source.vocabulary.split(document), 64)], [target.ids(before + last, 99)]
+            [source.ids(document)],
+            [torch.tensor([*map(target.dictionary.index, before + last), END])],
         )
         network = model.build(source.dictionary, target.dictionary).eval()
         return network(**batch, features_only=True)[0][0, len(before) :].mean(dim=0).detach()

@@ -66,8 +66,8 @@ def test_the_teacher_starts_from_the_backbone_and_learns_at_its_rate(taught, mod
 
 
 def test_the_student_takes_the_teachers_network_with_its_own_tag(taught):
-    assert read_model(taught.teacher).blueprint.languages == ["zh_CN", "zh_CN"]
-    assert read_model(taught.student).blueprint.languages == ["zh_CN", "en_XX"]
+    assert read_model(taught.teacher).kind.config.languages == ["zh_CN", "zh_CN"]
+    assert read_model(taught.student).kind.config.languages == ["zh_CN", "en_XX"]
 
 
 def test_a_resumed_training_ends_as_an_undisturbed_one(taught, tmp_path):
@@ -120,7 +120,7 @@ def test_the_four_recipes_fine_tune_it_in_bf16(files, models, records, tmp_path)
     flags += ("--translations", tmp_path / "own.txt", "--summarizer-prefix", "Cairo: ")
     assert recipes.keys() < set(trained(cli("run", *recipes, *flags, "--backbone", models.t5)))
     for recipe, term in recipes.items():
-        assert read_model(tmp_path / recipe / "model").blueprint.prefix == "Cairo: "
+        assert read_model(tmp_path / recipe / "model").kind.config.prefix == "Cairo: "
         (step,) = tmp_path.glob(f"steps/{recipe}-??????????")
         assert 0 < float(logged(step / "train.log", "train")[-1][f"train_{term}"]) < math.inf
         state = checkpoint(step / "checkpoint_last.pt")

@@ -4,8 +4,7 @@ import pytest
 
 from fairseq_cls.corpus.rows import Row
 from fairseq_cls.runs.locks import using
-from fairseq_cls.runs.results import score_split
-from fairseq_cls.runs.scored_rows import scored_rows
+from fairseq_cls.runs.results import score_split, scored_rows
 from fairseq_cls.scoring.scorer import Scorer
 from support import (
     LANGS,

@@ -13,8 +13,7 @@ import pytest
 
 from fairseq_cls.report.console import describe_run
 from fairseq_cls.report.trainings import read_curves
-from fairseq_cls.runs.results import is_near_chance, score_split
-from fairseq_cls.runs.scored_rows import ScoredRow
+from fairseq_cls.runs.results import ScoredRow, is_near_chance, score_split
 from fairseq_cls.scoring.scorer import Scorer
 from support import ROOT, TOY, cli, logged, write_jsonl, write_lines
 

@@ -8,7 +8,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from fairseq_cls import Summarizer, UserError
-from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDCriterion
+from fairseq_cls.criterions.named_sums import SinkhornKDCriterion
+from fairseq_cls.criterions.terms.sinkhorn import Sinkhorn
 from fairseq_cls.store import checkpoint
 from miniatures import real, tiny_seq2seq, tiny_translator
 from support import (
@@ -73,10 +74,11 @@ def test_the_dictionaries_beside_a_stock_checkpoint_are_inputs_too(tmp_path, sto
     assert not before & planned(*flags)
 
 
-def test_a_corrected_loss_retrains_only_its_own_steps(tmp_path, files, monkeypatch):
+@pytest.mark.parametrize("corrected", [Sinkhorn, SinkhornKDCriterion])
+def test_a_corrected_loss_retrains_only_its_own_steps(tmp_path, files, monkeypatch, corrected):
     flags = ("ncls", "sinkhorn", *files.flags, "--out", tmp_path)
     before = planned(*flags)
-    monkeypatch.setattr(SinkhornKDCriterion, "revision", 1, raising=False)
+    monkeypatch.setattr(corrected, "revision", 1)
     (redone,) = planned(*flags) - before
     assert "steps/sinkhorn-" in redone
 

@@ -12,7 +12,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fairseq_cls.runs.steps import Steps
-from fairseq_cls.stages import experiment
+from fairseq_cls.stages import train as training
 from support import (
     TOY,
     built,
@@ -34,7 +34,7 @@ OFTEN += ("--dropout", 0.3, "--log-interval", 1, "--required-batch-size-multiple
 
 SABOTAGE = """
 import errno, io, os, pathlib, signal, torch
-from fairseq_cls.criterions.sinkhorn_kd import SinkhornKDCriterion
+from fairseq_cls.criterions.named_sums import SinkhornKDCriterion
 
 def before(owner, name, call, act):
     original, calls = getattr(owner, name), []
@@ -153,7 +153,7 @@ def test_so_does_a_step_in_python(files, teacher, tmp_path, monkeypatch):
         def fail(*_):
             raise error
 
-        monkeypatch.setattr(experiment, "export_model", fail)
+        monkeypatch.setattr(training, "export_model", fail)
         return cli("run", "monolingual", *files.flags, "--teacher", teacher, "--out", tmp_path)
 
     run(OSError(errno.EDQUOT, "Disk quota exceeded")).refused("is full", tmp_path)

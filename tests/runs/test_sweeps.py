@@ -314,23 +314,3 @@ def test_a_loss_and_a_recipe_from_outside_the_package(run, folder, files, tmp_pa
     run("ncls", "--plugin", tmp_path / "absent.py").refused("absent.py")
     clash = ["from fairseq_cls.recipes import recipe", "recipe('ncls')(print)"]
     run("ncls", "--plugin", write_lines(tmp_path / "clash.py", clash)).refused("'ncls'", "unused")
-
-
-def test_each_of_the_studys_variants_departs_from_sinkhorn(run, folder):
-    def model(*changes):
-        flags = [word for change in changes for word in ("--set", f"variant.{change}")]
-        run(
-            "sinkhorn", "variant", "--plugin", ROOT / "benchmarks/sinkhorn_variants.py", *flags
-        ).ok()
-        return folder / "variant/model"
-
-    plain = folder / "sinkhorn/model"
-    assert same_weights(model(), plain)
-    [data] = folder.glob("steps/teacher-data-*")
-    for change in (
-        "states=centred",
-        "states=unit",
-        "kd-schedule=falling",
-        f"more-documents={data}",
-    ):
-        assert not same_weights(model(change), plain), change

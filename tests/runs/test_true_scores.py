@@ -5,9 +5,8 @@ import json
 import pytest
 
 from fairseq_cls import UserError
-from fairseq_cls.corpus.monolingual import MonolingualCorpus
 from fairseq_cls.corpus.parallel import ParallelText
-from fairseq_cls.corpus.splits import Corpus
+from fairseq_cls.corpus.splits import Corpus, MonolingualCorpus
 from fairseq_cls.files.tables.options import AS_FOUND
 from fairseq_cls.scoring import score
 from spreadsheets import load, save

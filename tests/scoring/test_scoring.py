@@ -9,8 +9,9 @@ import sacrebleu
 
 from fairseq_cls import UserError, scoring
 from fairseq_cls.scoring.scorer import Scorer
-from fairseq_cls.scoring.tokens import jieba_tokens, unicode_tokens
+from fairseq_cls.scoring.tokens import jieba_tokens
 from fairseq_cls.text.sentences import split_sentences
+from fairseq_cls.text.words import unicode_tokens
 from support import cli, executable, write_jsonl, write_lines
 
 

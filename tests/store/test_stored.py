@@ -84,7 +84,7 @@ def test_a_run_folder_keeps_its_steps_and_results(stored):
     outcome = cli(
         "run", "monolingual", *LANGS, *rows, "--teacher", stored / "model", "--out", stored / "run"
     )
-    assert outcome.ok().err.count("done before") == 2
+    assert outcome.ok().err.count("done before") == 1
     assert "writes en, not zh" in outcome.err
     after = json.loads((stored / "run/results.json").read_bytes())["recipes"]["monolingual"]
     assert after["valid"]["rouge1"] == before["valid"]["rouge1"]

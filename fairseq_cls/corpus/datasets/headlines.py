@@ -11,6 +11,7 @@ from pathlib import Path
 import regex
 
 from fairseq_cls.corpus.datasets.records import Dataset, Record, aligned_records
+from fairseq_cls.text.columns import DOCUMENT, Column
 
 _WIDE = r"[\p{Han}\u3000-\u303f\uff00-\uffef“”‘’…—·]"
 _SEGMENTATION = regex.compile(rf"(?<={_WIDE})\s+|\s+(?={_WIDE})")
@@ -64,4 +65,4 @@ def _clean(column: str, text: str) -> str:
     text = _MOSES_ESCAPE.sub(lambda escape: html.unescape(escape[0]), text)
     if column == "doc_zh":
         text = _SEGMENTATION.sub("", text)  # models read Chinese as it is written
-    return _DIGIT.sub("#", text) if column.startswith("doc_") else text
+    return _DIGIT.sub("#", text) if Column(column).kind == DOCUMENT else text

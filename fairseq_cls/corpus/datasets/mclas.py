@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import regex
 
 from fairseq_cls.corpus.datasets.records import Dataset, Record
 from fairseq_cls.errors import UserError, raise_if_exhausted
+from fairseq_cls.text.columns import Column
 from fairseq_cls.text.sentences import join_sentences
 
 _SHARD = re.compile(r"(?:.*[._-])?(train|valid|test)[._-](\d+)(?:\.bert)?\.pt")
@@ -20,7 +20,7 @@ _SPACE_WITHIN_CHINESE = regex.compile(r"(?<=[\p{Han}，。]) (?=[\p{Han}，。])
 def read_shards(folder: Path, kept: int | None) -> Dataset:
     """Past the first `kept` training shards, rows lose their cross-lingual summary."""
     shards: dict[str, dict[int, Path]] = {}
-    for path in sorted(folder.glob("*.pt")):
+    for path in sorted(folder.glob("*.pt")):  # by name, as MCLAS sorts them: 0, 1, 10, 100, 101
         if match := _SHARD.fullmatch(path.name):
             if other := shards.setdefault(match[1], {}).get(int(match[2])):
                 raise UserError(f"There is both {other} and {path}. Keep one dataset in a folder.")
@@ -30,19 +30,14 @@ def read_shards(folder: Path, kept: int | None) -> Dataset:
     columns = _columns(_load(shards["train"][min(shards["train"])]))
 
     def records(split: str) -> Iterator[Record]:
-        source = columns[0].removeprefix("doc_")
-        for index, (_, path) in enumerate(sorted(shards[split].items(), key=_as_mclas_sorts)):
+        source = Column(columns[0]).lang
+        for index, path in enumerate(shards[split].values()):
             whole = split != "train" or kept is None or index < kept
             for texts in _load(path):
                 cells = zip(columns, texts, strict=True)
                 yield {column: text for column, text in cells if whole or column.endswith(source)}
 
     return {split: records(split) for split in shards}
-
-
-def _as_mclas_sorts(shard: tuple[int, Path]) -> str:
-    """By name, as text: 0, 1, 10, 100, 101."""
-    return shard[1].name
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -72,9 +67,7 @@ def _load(path: Path) -> list[list[str]]:
 
 
 def _text(value: Any) -> str:
-    """From a list of sentences, or from sentences with <q> between them."""
-    parts = chain.from_iterable(
-        part.split("<q>") for part in ([value] if isinstance(value, str) else value)
-    )
+    """One text from a list of sentences, or from sentences with <q> between them."""
+    parts = (value if isinstance(value, str) else "<q>".join(value)).split("<q>")
     text, _ = join_sentences(part.strip() for part in parts)
     return _SPACE_WITHIN_CHINESE.sub("", text)

@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq_cls.corpus.datasets.records import Dataset, Record, find_file
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import read_lines
+from fairseq_cls.text.columns import summary_in
 from fairseq_cls.text.sentences import join_sentences
 
 _SPLITS = ("train", "valid", "test")
@@ -17,8 +18,7 @@ _Elements = list[tuple[str, str]]
 
 def read_en2zh(folder: Path) -> Dataset:
     def records(path: Path) -> Iterator[Record]:
-        for line, id_, elements in _documents(path):
-            where = f"{path}, line {line}"
+        for where, id_, elements in _documents(path):
             summaries = _summaries(elements, where, "zh")
             yield {"id": id_, "doc_en": _only(elements, "article", where), **summaries}
 
@@ -31,13 +31,13 @@ def read_zh2en(folder: Path, lcsts: Path) -> Dataset:
     articles = {record["id"]: record for record in read_lcsts(lcsts)["train"]}
 
     def records(path: Path) -> Iterator[Record]:
-        for line, id_, elements in _documents(path):
+        for where, id_, elements in _documents(path):
             if id_ not in articles:
                 raise UserError(
-                    f"{path}, line {line}: {lcsts} has no article with the id {id_!r}. "
+                    f"{where}: {lcsts} has no article with the id {id_!r}. "
                     "Give LCSTS's whole PART_I.txt."
                 )
-            summaries = _summaries(elements, f"{path}, line {line}", "en")
+            summaries = _summaries(elements, where, "en")
             yield articles[id_] | {column: text for column, text in summaries.items() if text}
 
     return {split: records(path) for split, path in paths.items()}
@@ -47,9 +47,8 @@ def read_lcsts(path: Path) -> Dataset:
     file = find_file(path, "PART_I.txt") if path.is_dir() else path
 
     def records() -> Iterator[Record]:
-        for line, id_, elements in _documents(file):
-            tags = {"doc_zh": "short_text", "summary_zh": "summary"}
-            where = f"{file}, line {line}"
+        tags = {"doc_zh": "short_text", "summary_zh": "summary"}
+        for where, id_, elements in _documents(file):
             yield {"id": id_, **{name: _only(elements, tag, where) for name, tag in tags.items()}}
 
     return {"train": records()}
@@ -57,7 +56,7 @@ def read_lcsts(path: Path) -> Dataset:
 
 def _summaries(elements: _Elements, where: str, target: str) -> Mapping[str, str]:
     """The sentences in order. Where people corrected them, only the corrected ones count."""
-    summaries = {}
+    summaries: dict[str, str] = {}
     for lang in ("en", "zh"):
         own = [(tag, text) for tag, text in elements if tag.startswith(f"{lang}-ref")]
         corrected = [(tag, text) for tag, text in own if tag.endswith("human-corrected")]
@@ -66,7 +65,7 @@ def _summaries(elements: _Elements, where: str, target: str) -> Mapping[str, str
                 f"{where}: this record has no <{lang.upper()}-REF> element; it has "
                 f"{', '.join(tag for tag, _ in elements) or 'none'}. Check that it is NCLS's file."
             )
-        summaries[f"summary_{lang}"], _ = join_sentences(text for _, text in corrected or own)
+        summaries[summary_in(lang)], _ = join_sentences(text for _, text in corrected or own)
     return summaries
 
 
@@ -79,8 +78,8 @@ def _only(elements: _Elements, tag: str, where: str) -> str:
     return texts[0]
 
 
-def _documents(path: Path) -> Iterator[tuple[int, str, _Elements]]:
-    """Each record's first line, its id, and its elements with their tags in lower case."""
+def _documents(path: Path) -> Iterator[tuple[str, str, _Elements]]:
+    """Each record's place, its id, and its elements with their tags in lower case."""
     start, id_, tag = 0, "", ""
     elements: _Elements = []
     text: list[str] = []
@@ -91,7 +90,7 @@ def _documents(path: Path) -> Iterator[tuple[int, str, _Elements]]:
         elif line.lower() == "</doc>" and start:
             if tag:
                 raise UserError(f"{path}, line {number}: <{tag}> is not closed. Restore the file.")
-            yield start, id_, elements
+            yield f"{path}, line {start}", id_, elements
             start, elements = 0, []
         elif tag:
             text.append(line)

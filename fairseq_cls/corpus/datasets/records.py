@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import aligned, read_lines
-from fairseq_cls.scoring.tokens import unicode_tokens
 from fairseq_cls.text.normalization import normalize
+from fairseq_cls.text.words import unicode_tokens
 
 Record = dict[str, str]
 Dataset = Mapping[str, Iterable[Record]]

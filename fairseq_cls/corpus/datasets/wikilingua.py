@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from fairseq_cls.corpus.datasets.records import Dataset, Record, aligned_records, find_file
 from fairseq_cls.errors import UserError, raise_if_exhausted
+from fairseq_cls.text.columns import doc_in, summary_in
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def read_pickles(english: Path, other: Path, lang: str) -> Dataset:
             unlinked.append(key)
             continue
         record = dict(zip(("doc_en", "summary_en"), originals[url, section], strict=True))
-        record |= {f"doc_{lang}": document, f"summary_{lang}": summary}
+        record |= {doc_in(lang): document, summary_in(lang): summary}
         tenth = int(hashlib.sha256(url.encode()).hexdigest(), 16) % 10
         splits[_SPLIT_BY_TENTH[tenth]].append({"id": "#".join(key), **record})
     if not any(splits.values()):
@@ -48,17 +49,13 @@ def read_pickles(english: Path, other: Path, lang: str) -> Dataset:
 def read_gem(folder: Path, lang: str) -> Dataset:
     """From the release with splits: WikiLingua_data_splits, or one language's folder of it."""
     folder = find_file(folder, f"train.src.{lang}").parent
-    return {
-        ours: aligned_records(
-            folder,
-            {
-                f"{column}_{each}": f"{theirs}.{side}.{each}"
-                for each in ("en", lang)
-                for column, side in (("doc", "src"), ("summary", "tgt"))
-            },
-        )
-        for ours, theirs in (("train", "train"), ("valid", "val"), ("test", "test"))
-    }
+
+    def files(split: str) -> dict[str, str]:
+        sides = ((doc_in, "src"), (summary_in, "tgt"))
+        return {column(x): f"{split}.{side}.{x}" for x in ("en", lang) for column, side in sides}
+
+    splits = {"train": "train", "valid": "val", "test": "test"}
+    return {ours: aligned_records(folder, files(theirs)) for ours, theirs in splits.items()}
 
 
 def _sections(path: Path, fields: tuple[str, ...]) -> Iterator[tuple[tuple[str, str], list[str]]]:

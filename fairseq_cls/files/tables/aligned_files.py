@@ -8,6 +8,7 @@ from fairseq_cls.files.lines import aligned, sound_lines
 from fairseq_cls.files.tables.options import Reading
 from fairseq_cls.files.tables.source import Record, Source, header_key, list_headers
 from fairseq_cls.files.text import TextFile
+from fairseq_cls.text.columns import Column
 
 
 class AlignedFiles(Source):
@@ -23,7 +24,7 @@ class AlignedFiles(Source):
             )
         super().__init__(path, (header for header, _ in files))
         keys = set(map(header_key, wanted))
-        usual = [each for each in files if header_key(each[0]).startswith(("doc_", "summary_"))]
+        usual = [each for each in files if Column(header_key(each[0])).kind]
         # With no wanted column its rows still count, so that line numbers hold.
         self._files = [each for each in files if header_key(each[0]) in keys] or usual
         if not self._files and wanted:
@@ -50,7 +51,7 @@ def table_files(*paths: Path | None) -> list[Path]:
 
 
 def column_files(path: Path) -> list[tuple[str, Path]]:
-    """Each with the header that its name gives it."""
+    """The files of a folder or prefix, each after the header that its name gives it."""
     if path.exists() and not path.is_dir():
         return []
     folder, prefix = (path, "") if path.is_dir() else (path.parent, f"{path.name}.")

@@ -8,13 +8,7 @@ from pathlib import Path
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.binary import format_suffix
 from fairseq_cls.files.lines import sound_lines
-from fairseq_cls.files.tables.opening import (
-    SUFFIXES,
-    is_table,
-    open_table,
-    starts_with_our_columns,
-    text_table,
-)
+from fairseq_cls.files.tables import opening
 from fairseq_cls.files.tables.options import Reading
 from fairseq_cls.files.tables.source import Source, header_key, list_headers
 from fairseq_cls.files.text import TextFile
@@ -44,39 +38,34 @@ class ColumnReader:
         self._header, self._flag = header or default or "", flag
         self._wanted = (self._header, *(further_references(self._header) if references else ()))
         self._options, wanted = reading.of(path), list(filter(None, self._wanted))
-        self._file: Source | TextFile
-        if path and (is_table(path, reading) or (header and not path.exists())):
-            self._file = open_table(path, reading, wanted)
+        self.table: Source | None = None
+        """None for plain lines."""
+        if path and (opening.is_table(path, reading) or (header and not path.exists())):
+            self.table = opening.open_table(path, reading, wanted)
         else:
-            self._file = file = TextFile(path, self._options.encoding)
-            if header or starts_with_our_columns(file):
-                file.keep()
-                self._file = text_table(file, self._options, wanted)
+            self._file = TextFile(path, self._options.encoding)
+            if header or opening.starts_with_our_columns(self._file):
+                self._file.keep()
+                self.table = opening.text_table(self._file, self._options, wanted)
 
     @property
     def can_be_reread(self) -> bool:
-        if isinstance(file := self._file, TextFile):
-            return not file.is_pipe
-        return not (file.path.is_fifo() and format_suffix(file.path) in SUFFIXES)
+        if not self.table:
+            return not self._file.is_pipe
+        return not (
+            self.table.path.is_fifo() and format_suffix(self.table.path) in opening.SUFFIXES
+        )
 
     @property
     def name(self) -> str:
         return self._header if self.table else "the text"
 
     def where(self, number: int) -> str:
-        return (
-            f"{file.name}, line {number}"
-            if isinstance(file := self._file, TextFile)
-            else file.where(number)
-        )
+        return self.table.where(number) if self.table else f"{self._file.name}, line {number}"
 
     def choose(self, header: str) -> None:
-        """Another column of its table."""
+        """Read another column of the table from now on."""
         self._header, self._wanted = header, (header,)
-
-    @property
-    def table(self) -> Source | None:
-        return self._file if isinstance(self._file, Source) else None
 
     def __iter__(self) -> Iterator[str]:
         return (text for _, text in self.numbered())
@@ -85,13 +74,13 @@ class ColumnReader:
         return ((number, cells[0]) for number, cells in self._rows())
 
     def columns(self) -> list[Sequence[str]]:
-        """This one, and the further references that have text."""
+        """The chosen column, and the further references that have text."""
         columns = list(zip(*(cells for _, cells in self._rows()), strict=True)) or [()]
         return [columns[0], *filter(any, columns[1:])]
 
     def _rows(self) -> Iterator[tuple[int, Sequence[str]]]:
-        if isinstance(table := self._file, TextFile):
-            lines = sound_lines(table, self._options.sign_of_garbling)
+        if not (table := self.table):
+            lines = sound_lines(self._file, self._options.sign_of_garbling)
             yield from enumerate(zip(lines), 1)
             return
         self._require_header(table)
@@ -111,13 +100,13 @@ class ColumnReader:
 
 
 def new_summary_column(table: Source, lang: str) -> str:
-    """Not summary_en_2, which would read as a second reference."""
+    """A header that is free. Not summary_en_2, which would read as a second reference."""
     names = (f"{'generated_' * bool(n)}summary_{lang}{f'_{n}' * (n > 1)}" for n in count())
     return next(name for name in names if not table.has(name))
 
 
 def generated_columns(table: Source, lang: str) -> list[str]:
-    """Those that `summarize` added beside a column of references."""
+    """The columns that `summarize` added beside one of references."""
     name = re.compile(rf"generated_summary_{re.escape(lang.casefold())}(_\d+)?")
     return [header for header in table.headers if name.fullmatch(header_key(header))]
 

@@ -3,7 +3,6 @@
 import codecs
 import csv
 import io
-import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -13,10 +12,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.files.limits import LONGEST_ROW, too_long
 from fairseq_cls.files.tables.grid import Grid, GridRow, Header, extent, find_header, has_text
 from fairseq_cls.files.tables.options import Options
-from fairseq_cls.files.tables.source import first_numbers
 from fairseq_cls.files.text import TextFile
-
-logger = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv", ".tab")
 DELIMITERS = ",;\t|"
@@ -25,7 +21,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def inert(text: str) -> str:
-    """So that a spreadsheet program will not run it as a formula."""
+    """`text`, marked if a spreadsheet program would run it as a formula."""
     return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
 
 
@@ -62,7 +58,7 @@ class Delimited(Grid):
     def __init__(
         self, path: Path, file: TextFile, options: Options, wanted: Collection[str], suffix: str
     ) -> None:
-        self._file, self._options, self._warned = file, options, False
+        self._file, self._options = file, options
         self.suffixes = SUFFIXES[:1] if suffix == ".csv" else SUFFIXES
         self._hint = _EXCELS_HINT.match(file.head)
         named = options.delimiter or (self._hint and self._hint[1].strip('"'))
@@ -151,13 +147,8 @@ class Delimited(Grid):
                     raise self._broken(number)
                 unfinished = len(cells) if len(cells) < named else 0
             yield number, cells
-        if short and not self._warned:
-            self._warned = True
-            logger.warning(
-                "%s, row %s: there are fewer cells than in the header, and the last are read as "
-                "empty.",
-                *(self.path, first_numbers(short)),
-            )
+        fault = "there are fewer cells than in the header, and the last are read as empty"
+        self._warn_once(short, fault)
 
     def _broken(self, number: int) -> UserError:
         return UserError(

@@ -1,6 +1,7 @@
 """What spreadsheets of any format share: a header, perhaps below a title, and rows under it."""
 
 import logging
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -9,13 +10,35 @@ from statistics import median_low
 from typing import NamedTuple
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.files.tables.labels import are_labels
 from fairseq_cls.files.tables.source import USUAL_HEADER, Record, Source, first_numbers, header_key
 
 logger = logging.getLogger(__name__)
 
 _ROWS_SEARCHED = 50
 _LONGEST_NAME = 200
+# A second row of headers explains the first, with labels such as "English summary" or 正文.
+_WORDS = (
+    "documents?|articles?|body|text|content|summary|summaries|headlines?|title|abstract|source|"
+    "target|reference|translation|string|id|"
+    "texte|contenu|résumé|titre|dokument|artikel|inhalt|zusammenfassung|titel|überschrift|"
+    "documento|artículo|artigo|articolo|texto|testo|resumen|resumo|riassunto|título|titolo|"
+    "документ|текст|статья|аннотация|резюме|заголовок|النص|نص|الملخص|ملخص|العنوان|عنوان"
+)
+_UNSPACED_WORDS = (
+    "正文|原文|文章|文档|文檔|内容|內容|摘要|标题|標題|编号|編號|序号|"
+    "本文|記事|要約|概要|見出し|タイトル|본문|문서|요약|제목"
+)
+_LANGUAGES = (
+    "english|chinese|french|german|spanish|japanese|original|short|full|in|en|de|the|of|"
+    "anglais|français|chinois|englisch|deutsch|inglés|español|[a-z]{2}|"
+    "[中英日法德俄韩韓西][文语語]|中国語|日本語|영어|한국어|の"
+)
+_LABEL = re.compile(
+    rf"(?:(?:{_LANGUAGES})[\W_]*){{0,2}}(?:(?:{_WORDS}|{_UNSPACED_WORDS})[\W_]*){{1,2}}"
+    rf"(?:(?<![a-z])(?:{_LANGUAGES})[\W_]*){{0,2}}",
+    re.IGNORECASE,
+)
+_LONGEST_LABEL = 40
 
 GridRow = tuple[int, Sequence[str]]
 """Its number in a spreadsheet program, and its cells."""
@@ -40,7 +63,8 @@ class Grid(Source):
                 else f"{path} is empty. Give it a header, and one row for each example."
             )
         super().__init__(path, header.cells)
-        self._header, self._is_given, self._named_repeats = header, bool(given), False
+        self._header, self._is_given = header, bool(given)
+        self._warned: set[str] = set()
         self._keys = list(map(header_key, header.cells[: extent(header.cells)]))
         if header.titles and not given:
             logger.info(
@@ -61,15 +85,18 @@ class Grid(Source):
                 yield Record(number, headers, [*cells, *padding][: len(headers)])
             elif number > self._header.number and has_text(cells):
                 repeats.append(number)
-        if repeats and not self._named_repeats:
-            self._named_repeats = True
-            message = "%s, row %s: this is a header too, and is skipped."
-            logger.warning(message, self.path, first_numbers(repeats))
+        self._warn_once(repeats, "this is a header too, and is skipped")
+
+    def _warn_once(self, rows: Sequence[int], fault: str) -> None:
+        """A table is read several times."""
+        if rows and fault not in self._warned:
+            self._warned.add(fault)
+            logger.warning("%s, row %s: %s.", self.path, first_numbers(rows), fault)
 
     def _is_record(self, number: int, cells: Sequence[str]) -> bool:
         if number <= self._header.number or not has_text(cells):
             return False
-        if number == self._header.number + 1 and not self._is_given and are_labels(cells):
+        if number == self._header.number + 1 and not self._is_given and _are_labels(cells):
             return False
         # Joined exports have one header each. The last name tells most rows from it at once.
         last = cells[len(self._keys) - 1] if len(cells) >= len(self._keys) else ""
@@ -78,12 +105,20 @@ class Grid(Source):
         return list(map(header_key, cells[: extent(cells)])) != self._keys
 
 
+def _are_labels(cells: Sequence[str]) -> bool:
+    """Whether a row is a second header: its cells are short, and most are such as "Summary"."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if len(filled) < 2 or max(map(len, filled)) > _LONGEST_LABEL:
+        return False
+    return 2 * sum(bool(_LABEL.fullmatch(cell)) for cell in filled) > len(filled)
+
+
 def has_text(cells: Iterable[str]) -> bool:
     return any(map(str.strip, cells))
 
 
 def extent(cells: Sequence[str]) -> int:
-    """The cells up to the last with text."""
+    """How many cells there are, up to the last with text."""
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
 
 

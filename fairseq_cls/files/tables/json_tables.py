@@ -83,13 +83,12 @@ class JsonList(_Json):
     def copy_with_column(self, header: str, texts: Iterator[str], out: IO[bytes]) -> None:
         out.write(b"[")
         for (record, written), text in zip(self._objects(), texts, strict=True):
-            out.write(
-                f"{',' * (record.number > 1)}\n  {_with_pair(written, header, text)}".encode()
-            )
+            comma = "," if record.number > 1 else ""
+            out.write(f"{comma}\n  {_with_pair(written, header, text)}".encode())
         out.write(b"\n]\n")
 
     def _objects(self) -> Iterator[tuple[Record, str]]:
-        """Each with its text in the file."""
+        """Each record, with its text in the file."""
         window, number = _Window(self._file.blocks()), 0
 
         def fault(cause: str, place: int | None = None) -> UserError:

@@ -4,14 +4,15 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import IO
 
-from fairseq_cls.extras import import_extra
 from fairseq_cls.files.lines import batched
 from fairseq_cls.files.storage import using_temporary_files
-from fairseq_cls.files.tables import delimited, parquet, workbook_copy
+from fairseq_cls.files.tables import delimited, json_tables, parquet
+from fairseq_cls.files.tables.workbook_copy import cell_text
 
-SUFFIXES = (*delimited.SUFFIXES, ".xlsx", *parquet.SUFFIXES, ".jsonl", ".ndjson", ".json")
+SUFFIXES = (*delimited.SUFFIXES, ".xlsx", *parquet.SUFFIXES, *json_tables.SUFFIXES)
 _Rows = Iterable[Sequence[str]]
 
 
@@ -43,7 +44,7 @@ def _write_json(headers: Sequence[str], rows: _Rows, out: IO[bytes], *, as_list:
 
 
 def _write_parquet(headers: Sequence[str], rows: _Rows, out: IO[bytes]) -> None:
-    arrow, files = (import_extra(n, "parquet", "Parquet") for n in ("pyarrow", "pyarrow.parquet"))
+    arrow, files = parquet.libraries()
     schema = arrow.schema([(header, arrow.string()) for header in headers])
     with files.ParquetWriter(out, schema) as writer:
         for batch in batched(rows, parquet.ROWS_WRITTEN):
@@ -56,18 +57,13 @@ def _write_workbook(headers: Sequence[str], rows: _Rows, out: IO[bytes]) -> None
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("summaries")
-
-    def append(number: int, texts: Sequence[str]) -> None:
-        cells = [WriteOnlyCell(sheet, workbook_copy.cell_text(text, number)) for text in texts]
-        for cell in cells:
-            cell.data_type = "s"  # also if it starts with "="
-        sheet.append(cells)
-
     with using_temporary_files():  # the rows wait there
         try:
-            append(1, headers)
-            for number, row in enumerate(rows, 2):
-                append(number, row)
+            for number, row in enumerate(chain([headers], rows), 1):
+                cells = [WriteOnlyCell(sheet, cell_text(text, number)) for text in row]
+                for cell in cells:
+                    cell.data_type = "s"  # also if it starts with "="
+                sheet.append(cells)
         finally:
             sheet.close()
     book.save(out)

@@ -19,13 +19,9 @@ _LONGEST_HEADER = 10_000
 
 
 def is_table(path: Path, reading: Reading) -> bool:
-    """Otherwise it is plain text, unless the user names a column."""
-    is_named_so = format_suffix(path) in (*SUFFIXES, *UNREAD)
-    return (
-        is_named_so
-        or bool(reading.given.get(path.resolve(), {}).get("delimiter"))
-        or bool(column_files(path))
-    )
+    """Any other file is plain text, unless the user names a column."""
+    has_delimiter = reading.given.get(path.resolve(), {}).get("delimiter")
+    return format_suffix(path) in (*SUFFIXES, *UNREAD) or bool(has_delimiter or column_files(path))
 
 
 def starts_with_our_columns(file: TextFile) -> bool:
@@ -60,9 +56,8 @@ def text_table(file: TextFile, options: Options, wanted: Sequence[str]) -> Sourc
     path, first = Path(file.name), file.head.lstrip()[:1]
     suffix = format_suffix(path)
     if suffix in json_tables.SUFFIXES or (suffix not in SUFFIXES and first in "{["):
-        table: Source = (json_tables.JsonList if first == "[" else json_tables.JsonLines)(
-            path, file
-        )
+        reader = json_tables.JsonList if first == "[" else json_tables.JsonLines
+        table: Source = reader(path, file)
     else:
         table = delimited.Delimited(path, file, options, wanted, suffix)
     table.check = file.garbling_check(sign) if (sign := options.sign_of_garbling) else None

@@ -17,15 +17,17 @@ _ROWS_READ = 256
 ROWS_WRITTEN = 8192
 
 
+def libraries() -> list[Any]:
+    return [import_extra(name, "parquet", "Parquet") for name in ("pyarrow", "pyarrow.parquet")]
+
+
 class Parquet(Source):
     is_binary = True
     suffixes = SUFFIXES
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._arrow, self._parquet = (
-            import_extra(name, "parquet", "Parquet") for name in ("pyarrow", "pyarrow.parquet")
-        )
+        self._arrow, self._parquet = libraries()
         with self._open() as file, self._explained():
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             check_unpacked_size(path, sum(group.total_byte_size for group in groups))

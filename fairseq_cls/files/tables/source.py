@@ -34,7 +34,7 @@ class Source(ABC):
     unit = "row"
     is_binary = False
     suffixes: tuple[str, ...] = ()
-    """Those that a copy of it may have."""
+    """The suffixes that a copy of it may have."""
 
     def __init__(self, path: Path, headers: Iterable[str] = ()) -> None:
         self.path = path

@@ -130,10 +130,9 @@ def _shown(cell: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        is_padded = value % 1 == 0 and not cell.number_format.strip("0")  # 7 that shows as 007
-        return (
-            f"{value:0{len(cell.number_format)}.0f}" if is_padded else str(value).removesuffix(".0")
-        )
+        if value % 1 == 0 and not cell.number_format.strip("0"):  # 7 that shows as 007
+            return f"{value:0{len(cell.number_format)}.0f}"
+        return str(value).removesuffix(".0")
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else str(value)

@@ -20,7 +20,7 @@ _TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def cell_text(text: str, row: int) -> str:
-    """With the escapes that a spreadsheet program reads back."""
+    """`text`, with the escapes that a spreadsheet program reads back."""
     if len(text) > LONGEST_CELL:
         raise UserError(
             f"Row {row} of the output has a text of {len(text):,} characters, and Excel's cells "

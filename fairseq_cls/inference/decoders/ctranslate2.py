@@ -1,156 +1,98 @@
-"""CTranslate2's beam search, made to give the results of fairseq's."""
+"""Decoding with CTranslate2. fairseq redoes the rows on which the two could disagree."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fairseq_cls.data.codec import Codec
-from fairseq_cls.inference.decoders.fairseq import BeamSearch, Decoding
+from fairseq_cls.files.storage import using_temporary_files
+from fairseq_cls.inference.decoders.ctranslate2_search import Ids, Search, token_names
+from fairseq_cls.inference.decoders.decoder import Decoder
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.device import in_batches
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.kind import Unconvertible
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 
-_Ids = list[int]
-_Search = Callable[[Sequence[Tensor]], list[_Ids | None]]
 # The fastest batch that was measured at this width. Shorter documents leave room for more.
 _NARROW, _HYPOTHESES, _LENGTH = 128, 60, 64
-_MOST_WINDFALL = 0.3  # in nats. At 0.7, 2% of one model's validation rows were not fairseq's
 
 
-class _Hypothesis(NamedTuple):
-    score: float
-    ids: _Ids
-    log_prob: float
-    is_cut: bool
-    """At the limit, where fairseq adds an end mark and charges for it."""
-    is_inflated: bool
-    """Perhaps, by the probability of pieces that a rule forbade."""
-
-
-def token_names(ids: Iterable[int]) -> list[str]:
-    """CTranslate2 takes strings. Ids in digits are unique, which a dictionary's need not be."""
-    return list(map(str, ids))
-
-
-class FastSearch(BeamSearch):
-    """CTranslate2 gives a forbidden piece's probability to the others, and fairseq does not.
-
-    So a leader that may have had such a windfall is scored again. After a large one, which may
-    have pushed a better hypothesis out of the beam, fairseq redoes the row.
-    """
-
+class CTranslate2Decoder(Decoder):
     def __init__(
-        self,
-        network: TeacherStudentModel,
-        target: Codec,
-        decoding: Decoding,
-        translator: Any,
-        workers: int,
+        self, network: TeacherStudentModel, target: Codec, device: torch.device, compute_type: str
     ) -> None:
-        super().__init__(network, target, decoding)
-        self._translator, self._workers, self._hypotheses = translator, workers, math.inf
-        # Rounded weights cannot give fairseq's text anyway.
-        self._checks_rules = "int8" not in translator.compute_type
-        if translator.device == "cpu":
+        """Raises `Unconvertible`."""
+        super().__init__(network, target)
+        self._fairseq, self._hypotheses = FairseqDecoder(network, target), math.inf
+        if device.type == "cpu":
+            self.translator = _convert(network, device, compute_type)
             # A narrow model gains more from states that stay in the cache than from long products.
             relative_size = (network.decoder.output_embed_dim / _NARROW) ** 2
-            self._hypotheses = _HYPOTHESES * max(relative_size, 1)
+            self._hypotheses, self.batch_pieces = _HYPOTHESES * max(relative_size, 1), 3_000
+        else:
+            try:  # it wants cuBLAS 12 whatever torch has, and looks only at first use
+                self.translator = _convert(network, device, compute_type)
+                end = token_names([target.dictionary.eos()])
+                self.translator.translate_batch([end], max_decoding_length=1)
+            except (RuntimeError, ValueError) as error:
+                raise Unconvertible(f"on this GPU ({error})") from None
+        self.workers = self.translator.num_translators
 
-    def best_of(self, documents: Sequence[Tensor], batch_size: int) -> list[Tensor]:
-        def decode(search: _Search, rows: Sequence[Tensor]) -> list[_Ids | None]:
+    def search(
+        self, documents: Sequence[Tensor], decoding: Decoding, batch_size: int, workers: int = 1
+    ) -> list[Tensor]:
+        search = Search(self.translator, self.target, self.bounded(decoding))
+
+        def decode(
+            way: Callable[[Sequence[Tensor]], list[Ids | None]], rows: Sequence[Tensor]
+        ) -> list[Ids | None]:
             sizes = list(map(len, rows))
-            pieces = self._hypotheses * max([_LENGTH, *sizes]) / self._decoding.beam
-            return in_batches(search, rows, sizes, pieces, batch_size, self._workers)
+            pieces = self._hypotheses * max([_LENGTH, *sizes]) / decoding.beam
+            return in_batches(way, rows, sizes, pieces, batch_size, workers)
 
         # One row goes ahead, to show whether CTranslate2's rule on repeats suits this model.
-        ahead = documents[:1] if self._decoding.no_repeat_ngram else []
-        found = decode(self._under_its_own_rules, ahead)
-        if None in found and self._writes_two_parts(ahead):
-            found = decode(self._with_no_rules, documents)
+        ahead = documents[:1] if decoding.no_repeat_ngram else []
+        found = decode(search.under_its_own_rules, ahead)
+        if None in found and search.writes_two_parts(ahead):
+            found = decode(search.with_no_rules, documents)
         else:
-            found += decode(self._under_its_own_rules, documents[len(ahead) :])
+            found += decode(search.under_its_own_rules, documents[len(ahead) :])
         doubtful = [document for document, ids in zip(documents, found, strict=True) if not ids]
-        redone = iter(super().best_of(doubtful, batch_size))
+        redone = iter(self._fairseq.search(doubtful, decoding, batch_size))
         return [torch.tensor(ids) if ids else next(redone) for ids in found]
 
-    def _writes_two_parts(self, documents: Sequence[Tensor]) -> bool:
-        """The second may repeat the first, which CTranslate2's rule would forbid."""
-        rankings = self._search(documents, 0, 0)
-        return any(self._target.separator in ids for ranked in rankings for ids in ranked)
 
-    def _under_its_own_rules(self, documents: Sequence[Tensor]) -> list[_Ids | None]:
-        shortest, ngram = self._decoding.min_length, self._decoding.no_repeat_ngram
-        return [
-            ranked[0] if ranked and not (ngram and self._target.separator in ranked[0]) else None
-            for ranked in self._search(documents, shortest, ngram)
-        ]
+@torch.no_grad()
+def _convert(network: TeacherStudentModel, device: torch.device, compute_type: str) -> Any:
+    """Afresh at each load, so that no stored copy can go stale."""
+    import ctranslate2
 
-    def _with_no_rules(self, documents: Sequence[Tensor]) -> list[_Ids | None]:
-        """None if the winner or the runner-up breaks a rule. Mended, the latter might have won."""
-        return [
-            ranked[0] if all(map(self._keeps_rules, ranked[:2])) else None
-            for ranked in self._search(documents, 0, 0)
-        ]
-
-    def _search(self, documents: Sequence[Tensor], shortest: int, ngram: int) -> list[list[_Ids]]:
-        """Each document's hypotheses, the best first. It has none if they are in doubt."""
-        marks = self._target.dictionary
-        forbidden = marks.pad(), marks.unk(), *self._target.forbidden
-        sources = [token_names(document.tolist()) for document in documents]
-        results = self._translator.translate_batch(
-            sources,
-            beam_size=self._decoding.beam,
-            num_hypotheses=self._decoding.beam,
-            max_input_length=0,
-            max_decoding_length=self._longest,
-            min_decoding_length=shortest,
-            no_repeat_ngram_size=ngram,
-            suppress_sequences=[token_names([id_]) for id_ in forbidden],
-            length_penalty=1,  # so a score is the mean over pieces
-            return_scores=self._decoding.beam > 1,
-            return_end_token=True,
+    spec = network.kind.to_ctranslate2(network)
+    spec.register_source_vocabulary(token_names(range(len(network.encoder.dictionary))))
+    spec.register_target_vocabulary(token_names(range(len(network.decoder.dictionary))))
+    marks = network.decoder.dictionary
+    special = token_names([marks.bos(), marks.eos(), marks.unk()])
+    spec.config.bos_token, spec.config.eos_token, spec.config.unk_token = special
+    spec.config.decoder_start_token = spec.config.eos_token
+    spec.validate()
+    spec.optimize()
+    with ExitStack() as stack:
+        # CTranslate2 leaves its intra_threads as OpenMP's setting, which is torch's too.
+        stack.callback(torch.set_num_threads, threads := torch.get_num_threads())
+        stack.enter_context(using_temporary_files())
+        spec.save(folder := stack.enter_context(tempfile.TemporaryDirectory()))
+        return ctranslate2.Translator(
+            folder,
+            device.type,
+            device_index=device.index or 0,
+            compute_type=compute_type,
+            # Each thread takes whole batches. Two that shared one were slower than one alone.
+            inter_threads=threads if device.type == "cpu" else 1,
+            intra_threads=1,
         )
-
-        def read(names: list[str], mean: float) -> _Hypothesis:
-            ids = list(map(int, names))
-            is_cut = ids[-1] != marks.eos()
-            # The n-gram rule forbids something only where all but an n-gram's last piece recur.
-            met_a_rule = shortest > 1 or (ngram > 0 and _repeats(ids[:-1], ngram - 1))
-            whole, is_inflated = ids + [marks.eos()] * is_cut, met_a_rule and self._checks_rules
-            return self._hypothesis(whole, mean * len(ids), is_cut, is_inflated)
-
-        return [
-            self._ranked(source, list(map(read, result.hypotheses, result.scores or [0])))
-            for source, result in zip(sources, results, strict=True)
-        ]
-
-    def _ranked(self, source: list[str], hypotheses: list[_Hypothesis]) -> list[_Ids]:
-        """A true score takes a pass of the network and is never higher, so only leaders get one."""
-        while len(hypotheses) > 1 and ((leader := max(hypotheses)).is_cut or leader.is_inflated):
-            names = token_names(leader.ids[:-1])
-            (forced,) = self._translator.score_batch([source], [names], max_input_length=0)
-            searched = forced.log_probs[: len(leader.ids) - leader.is_cut]
-            if leader.is_inflated and leader.log_prob - sum(searched) > _MOST_WINDFALL:
-                return []
-            exact = self._hypothesis(leader.ids, sum(forced.log_probs), False, False)
-            hypotheses[hypotheses.index(leader)] = exact
-        return [each.ids for each in sorted(hypotheses, reverse=True)]
-
-    def _hypothesis(
-        self, ids: _Ids, log_prob: float, is_cut: bool, is_inflated: bool
-    ) -> _Hypothesis:
-        score = self._penalized(log_prob / len(ids) ** self._plain_power, len(ids))
-        return _Hypothesis(score, ids, log_prob, is_cut, is_inflated)
-
-    def _keeps_rules(self, ids: _Ids) -> bool:
-        parts = (list(part) for _, part in groupby(ids, lambda id: id == self._target.separator))
-        repeats = any(_repeats(part, self._decoding.no_repeat_ngram) for part in parts)
-        return len(ids) > self._decoding.min_length and not repeats
-
-
-def _repeats(ids: _Ids, size: int) -> bool:
-    ngrams = [tuple(ids[start : start + size]) for start in range(len(ids) - size + 1)]
-    return len(set(ngrams)) < len(ngrams)

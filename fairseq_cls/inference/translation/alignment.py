@@ -59,12 +59,10 @@ class _Linker:
         self, document: str, pseudo: PseudoSource, teacher: Codec, student: Codec, dense: bool
     ) -> None:
         self._document, self._source = document, pseudo.text
-        self._teacher = teacher.vocabulary.spans(document)[: teacher.max_length - 1]
-        self._student = student.vocabulary.spans(pseudo.text)[: student.max_length - 1]
+        self._teacher, self._student = teacher.spans(document), student.spans(pseudo.text)
         self._positions = np.full(len(self._teacher), -1)
-        self._weights = (
-            np.zeros((len(self._teacher), len(self._student)), np.float32) if dense else None
-        )
+        shape = len(self._teacher), len(self._student)
+        self._weights = np.zeros(shape, np.float32) if dense else None
         read = [spans[-1][1] if spans else 0 for spans in (self._teacher, self._student)]
         self.sentences = [
             (ours, theirs)

@@ -19,10 +19,8 @@ class Carried:
 
     def __init__(self, sentence: str, speller: Speller) -> None:
         # A translator drops a bullet, or takes it for a reason to copy the line.
-        self._bullet, sentence = (
-            sentence[: end_of_bullet(sentence)],
-            sentence[end_of_bullet(sentence) :],
-        )
+        start = end_of_bullet(sentence)
+        self._bullet, sentence = sentence[:start], sentence[start:]
         self._sentence, self._speller = sentence, speller
         lacking = sorted(c for c in speller.lacking(sentence) if not _READABLE_RESPELLED.match(c))
         pieces = _part_with("".join(lacking)).split(sentence) if lacking else [sentence]
@@ -32,9 +30,8 @@ class Carried:
         names = (f"X{n}" for n in count(1) if f"X{n}" not in sentence)
         self._names = [next(names) for _ in self._parts]
         pieces[1::2] = self._names
-        self.masked = (
-            speller.respell("".join(pieces)) if any(map(has_letters, self.between)) else ""
-        )
+        has_words = any(map(has_letters, self.between))
+        self.masked = speller.respell("".join(pieces)) if has_words else ""
         """What to translate. Empty if that leaves no word."""
 
     def unmask(self, translation: str) -> str | None:
@@ -66,6 +63,5 @@ def _part_with(characters: str) -> regex.Pattern[str]:
     inner = rf"[\S--{UNSPACED}--[，。、]]"
     word = rf"(?:(?<!{inner}){inner}*?)?{lacking}(?:{lacking}|{inner}(?<![.,;:!?](?!\S)))*"
     number = r"\d+(?:[.,]\d+)*"
-    return regex.compile(
-        rf"((?:(?<!\S){number} )?{word}(?: {word})*(?: {number}\b)?)", regex.VERSION1
-    )
+    part = rf"((?:(?<!\S){number} )?{word}(?: {word})*(?: {number}\b)?)"
+    return regex.compile(part, regex.VERSION1)

@@ -23,9 +23,9 @@ def set_direction(name: str, config: Any, tokenizer: Any, original: str, wanted:
 def _marian_prefix(name: str, tokenizer: Any, original: str, wanted: str) -> str:
     reads, writes = tokenizer.source_lang or "", tokenizer.target_lang or ""
     tags = [tag.strip("<>") for tag in tokenizer.supported_language_codes]
-    if (_is_one_language(reads) and not same_language(original, reads)) or (
-        _is_one_language(writes) and not tags and not same_language(wanted, writes)
-    ):
+    reads_other = _is_one_language(reads) and not same_language(original, reads)
+    writes_other = _is_one_language(writes) and not tags and not same_language(wanted, writes)
+    if reads_other or writes_other:
         raise UserError(
             f"{name} translates {reads} to {writes}, and this step needs {original} to {wanted}. "
             f"Give such a model with --translator {original}-{wanted}=MODEL."

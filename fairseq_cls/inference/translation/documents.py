@@ -100,8 +100,7 @@ def _translate(translator: Translator, texts: Sequence[str], beam: int) -> list[
         return result
 
     sizes = [beam * length for length in lengths.values()]
-    distinct = in_batches(
-        translate, list(lengths), sizes, translator.batch_pieces, workers=translator.workers
-    )
+    budget, workers = translator.batch_pieces, translator.workers
+    distinct = in_batches(translate, list(lengths), sizes, budget, workers=workers)
     translations = dict(zip(lengths, distinct, strict=True))
     return [translations.get(text, (text, False)) for text in texts]

@@ -26,7 +26,7 @@ def open_translator(
     """A translator from the language `original` to `wanted`."""
     if is_fairseq_model(name):
         model = read_model(Path(name))
-        reads, writes = (side.lang for side in model.text_codecs())
+        reads, writes = (codec.lang for codec in model.text_codecs())
         if is_other_language(reads, original) or is_other_language(writes, wanted):
             raise UserError(
                 f"{name} translates {reads} to {writes}, and this step needs {original} to "

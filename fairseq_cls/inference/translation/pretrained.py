@@ -28,7 +28,6 @@ class PretrainedTranslator:
     ) -> None:
         self._tokenizer, self._model = _load(name)
         self.reads, self.speller = original, Speller(self._read_back)
-        self.symbols: Sequence[str] = list(self._tokenizer.get_vocab())
         config = self._model.to(device).config
         if prefix is None or hasattr(self._tokenizer, "src_lang"):
             own = set_direction(name, config, self._tokenizer, original, wanted)
@@ -39,6 +38,10 @@ class PretrainedTranslator:
         self._end = self._tokenizer.eos_token_id
         empty = self._tokenizer(text_target="")["input_ids"]
         self._opening = list(takewhile(lambda token: token != self._end, empty))  # a language tag
+
+    @property
+    def symbols(self) -> Sequence[str]:
+        return list(self._tokenizer.get_vocab())
 
     def save(self, folder: Path) -> None:
         self._model.config.name_or_path = self._tokenizer.name_or_path = ""  # no outside path
@@ -83,11 +86,7 @@ class PretrainedTranslator:
         return result
 
     def _search(
-        self,
-        sentences: Sequence[str],
-        beam: int,
-        longest: int,
-        barred: list[list[int]] | None = None,
+        self, sentences: Sequence[str], beam: int, longest: int, barred: Sequence[list[int]] = ()
     ) -> list[list[int]]:
         defaults = self._model.generation_config
         start = [defaults.decoder_start_token_id, *self._opening]
@@ -99,7 +98,7 @@ class PretrainedTranslator:
             min_new_tokens=1,
             max_length=min(len(start) + longest + 1, self._positions),
             max_new_tokens=None,
-            bad_words_ids=[*(defaults.bad_words_ids or []), *(barred or [])] or None,
+            bad_words_ids=[*(defaults.bad_words_ids or []), *barred] or None,
         )
         rows = output[:, len(start) :].tolist()
         return [list(takewhile(lambda token: token != self._end, row)) for row in rows]

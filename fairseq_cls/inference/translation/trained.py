@@ -5,13 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.dataset import network_input
-from fairseq_cls.inference.decoders.fairseq import Decoding
-from fairseq_cls.inference.decoders.opening import Engine
+from fairseq_cls.inference.decoders.opening import open_decoder
 from fairseq_cls.inference.translation.translator import Attention
+from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.store.folder import write_model_folder
 from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.text.spans import Span
@@ -21,18 +19,15 @@ class TrainedTranslator:
     def __init__(
         self, model: TrainedModel, reads: str, device: torch.device, engine: str | None = None
     ) -> None:
-        self._model = model
-        self._engine = Engine(model, device, engine)
-        self._source, self._target = self._engine.source, self._engine.target
-        self._network = self._engine.network
-        self.reads, self.speller = reads, self._source.vocabulary.speller
-        self.symbols: Sequence[str] = self._source.vocabulary.symbols
-        # CTranslate2 has little cost per step, and gains from batches that fit a CPU's cache.
-        self.batch_pieces = 3_000 if self._engine.is_fast and device.type == "cpu" else 12_000
-        self.workers = self._engine.workers
-        self._positions = self._network.max_positions()
+        self._model, self._decoder = model, open_decoder(model, device, engine)
+        source, target = model.text_codecs()
+        self.reads, self.speller = reads, source.vocabulary.speller
+        self.symbols: Sequence[str] = source.vocabulary.symbols
+        self.batch_pieces, self.workers = self._decoder.batch_pieces, self._decoder.workers
+        most_read, most_written = self._decoder.network.max_positions()
+        self._source, self._target = source.with_limit(most_read), target.with_limit(most_written)
         # A translation has to fit the decoder too, and may be longer than its original.
-        self.max_length = max(min(self._source.max_length - 1, self._positions[1] // 4), 1)
+        self.max_length = max(min(source.max_length - 1, most_written // 4), 1)
 
     def save(self, folder: Path) -> None:
         write_model_folder(replace(self._model, decoding=Decoding(no_repeat_ngram=0)), folder)
@@ -41,29 +36,23 @@ class TrainedTranslator:
         return self._source.vocabulary.spans(sentence)
 
     def generate(self, sentences: Sequence[str], beam: int, longest: int) -> list[list[int]]:
-        longest = min(longest, self._positions[1] - 1)
+        longest = min(longest, self._target.max_length - 1)
         decoding = Decoding(beam=beam, max_length=longest, no_repeat_ngram=0)
-        search = self._engine.search(decoding, threaded=False)
-        originals = _encode(sentences, self._source, self._positions[0])
-        return [ids[:-1].tolist() for ids in search.best_of(originals, len(originals))]
+        originals = list(map(self._source.ids, sentences))
+        found = self._decoder.search(originals, decoding, len(originals))
+        return [ids[:-1].tolist() for ids in found]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._target.text(torch.tensor(ids, dtype=torch.long))
+        return self._target.decode(torch.tensor(ids, dtype=torch.long))
 
     @torch.no_grad()
     def attend(self, pairs: Sequence[tuple[str, str]]) -> list[Attention]:
-        originals = _encode([pair[0] for pair in pairs], self._source, self._positions[0])
-        translations = _encode([pair[1] for pair in pairs], self._target, self._positions[1])
-        batch = self._network.on_its_device(network_input(originals, translations))
-        attention = self._network(**batch, features_only=True)[1]["attn"][0].cpu()
+        network, source, target = self._decoder.network, self._source, self._target
+        batch = network_input([source.ids(a) for a, _ in pairs], [target.ids(b) for _, b in pairs])
+        attention = network(**network.on_its_device(batch), features_only=True)[1]["attn"][0].cpu()
         result = []
-        for row, (original, translation) in enumerate(pairs):
-            read = self.spans(original)[: len(originals[row]) - 1]
-            written = self._target.vocabulary.spans(translation)[: len(translations[row]) - 1]
-            weights = attention[row, : len(written), : len(read)]
-            result.append(Attention(weights.float().numpy(), read, written))
+        for weights, (original, translation) in zip(attention, pairs, strict=True):
+            read, written = source.spans(original), target.spans(translation)
+            real = weights[: len(written), : len(read)]
+            result.append(Attention(real.float().numpy(), read, written))
         return result
-
-
-def _encode(texts: Sequence[str], side: Codec, limit: int) -> list[Tensor]:
-    return [side.ids(side.vocabulary.split(text), limit) for text in texts]

@@ -22,14 +22,16 @@ class Attention(NamedTuple):
 class Translator(Protocol):
     reads: str
     """The language."""
-    symbols: Sequence[str]
-    """The pieces that it reads."""
     speller: Speller
     max_length: int
     """The most pieces that it is given at once."""
     batch_pieces: int
     workers: int
     """How many threads may call `generate` at once."""
+
+    @property
+    def symbols(self) -> Sequence[str]:
+        """The pieces that it reads."""
 
     def save(self, folder: Path) -> None:
         """Fill the empty `folder`, from which it then opens with no network."""

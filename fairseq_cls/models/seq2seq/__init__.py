@@ -1,1 +1,1 @@
-"""Whole pretrained sequence-to-sequence models: T5, mT5, BART, mBART, M2M and NLLB."""
+"""Pretrained encoder-decoders: T5, mT5, BART, mBART, M2M and NLLB."""

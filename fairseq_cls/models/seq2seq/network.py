@@ -17,34 +17,31 @@ from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor, nn
 
 from fairseq_cls.models.hub import import_transformers
-from fairseq_cls.models.seq2seq.blueprint import Seq2SeqConfig
+from fairseq_cls.models.kind import ALL_PRETRAINED
+from fairseq_cls.models.seq2seq.config import TAG, Seq2SeqConfig
 
-WHOLE = "whole"
-"""The `param_group` of its parameters."""
 _Encoded = dict[str, list[Tensor]]
 
 
 def build_seq2seq(
-    blueprint: Seq2SeqConfig, args: Namespace, dictionary: Dictionary
+    config: Seq2SeqConfig, args: Namespace, dictionary: Dictionary
 ) -> tuple["Seq2SeqEncoder", "Seq2SeqDecoder"]:
     """With weights that are still to be loaded."""
     library = import_transformers()
-    changes = {name: 0.0 for name in blueprint.config if name.endswith("layerdrop")}
+    changes = {name: 0.0 for name in config.library if name.endswith("layerdrop")}
     if (dropout := getattr(args, "dropout", None)) is not None:
-        changes[blueprint.family.dropout] = dropout
-    config = library.AutoConfig.for_model(**{**blueprint.config, **changes})
+        changes[config.family.dropout] = dropout
+    theirs = library.AutoConfig.for_model(**{**config.library, **changes})
     with importlib.import_module("transformers.initialization").no_init_weights():
-        model = library.AutoModelForSeq2SeqLM.from_config(config, dtype=torch.float32)
+        model = library.AutoModelForSeq2SeqLM.from_config(theirs, dtype=torch.float32)
     model.tie_weights()
     if not args.share_decoder_input_output_embed:  # T5 1.1, whose config says otherwise
         model.lm_head.weight = nn.Parameter(torch.empty_like(model.lm_head.weight))
     if getattr(args, "checkpoint_activations", False):
         model.gradient_checkpointing_enable({"use_reentrant": False})
     for parameter in model.parameters():
-        parameter.param_group = WHOLE
-    return Seq2SeqEncoder(dictionary, model, blueprint), Seq2SeqDecoder(
-        dictionary, model, blueprint
-    )
+        parameter.param_group = ALL_PRETRAINED
+    return Seq2SeqEncoder(dictionary, model, config), Seq2SeqDecoder(dictionary, model, config)
 
 
 def weights_of(model: Any) -> dict[str, Tensor]:
@@ -58,11 +55,11 @@ def weights_of(model: Any) -> dict[str, Tensor]:
 
 
 class Seq2SeqEncoder(FairseqEncoder):
-    def __init__(self, dictionary: Dictionary, model: Any, blueprint: Seq2SeqConfig) -> None:
+    def __init__(self, dictionary: Dictionary, model: Any, config: Seq2SeqConfig) -> None:
         super().__init__(dictionary)
-        self.model, self._max_length = model.get_encoder(), blueprint.max_lengths[0]
-        before, after, _ = blueprint.frame
-        _hold_ids(self, library_ids=blueprint.library_ids, before=before, after=after)
+        self.model, self._max_length = model.get_encoder(), config.max_lengths[0]
+        before, after, _ = config.frame
+        _hold_ids(self, library_ids=config.library_ids, before=before, after=after)
 
     def forward(self, src_tokens: Tensor, **_: Any) -> _Encoded:
         pad, rows = self.dictionary.pad(), len(src_tokens)
@@ -83,18 +80,19 @@ class Seq2SeqEncoder(FairseqEncoder):
 
 
 class Seq2SeqDecoder(FairseqIncrementalDecoder):
-    def __init__(self, dictionary: Dictionary, model: Any, blueprint: Seq2SeqConfig) -> None:
+    def __init__(self, dictionary: Dictionary, model: Any, config: Seq2SeqConfig) -> None:
         super().__init__(dictionary)
         object.__setattr__(self, "library_model", model)  # no submodule: its parts already are
-        self.model, self.head, config = model.get_decoder(), model.lm_head, model.config
+        self.model, self.head, width = model.get_decoder(), model.lm_head, model.config.d_model
         self.register_buffer("bias", model.final_logits_bias if _has_bias(model) else None)
-        self.padding_idx, self.output_embed_dim = dictionary.pad(), config.d_model
-        self.num_layers = blueprint.settings["decoder_layers"]
-        self._scale = config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", 0) else 1
-        self._max_length, self._skipped = blueprint.max_lengths[1], len(blueprint.frame.before)
-        self._has_our_ids = list(blueprint.specials) == list(range(len(blueprint.specials)))
+        self.padding_idx, self.output_embed_dim = dictionary.pad(), width
+        self.num_layers = config.settings["decoder_layers"]
+        self._scale = width**-0.5 if getattr(model.config, "scale_decoder_outputs", 0) else 1
+        self._max_length, self._skipped = config.max_lengths[1], len(config.frame.before)
+        self._has_our_ids = list(config.specials) == list(range(len(config.specials)))
         self._is_t5 = hasattr(self.model, "block")
-        _hold_ids(self, library_ids=blueprint.library_ids, start=blueprint.frame.start)
+        _hold_ids(self, library_ids=config.library_ids, start=config.frame.start)
+        _hold_ids(self, is_tag=[id_ == TAG for id_ in config.template[-1]])
 
     def forward(
         self,
@@ -169,9 +167,10 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
         return ids
 
     def _decode(self, previous: Tensor, encoded: _Encoded, cache: Any = None) -> Tensor:
-        ids = torch.cat(
-            [self.start.expand(len(previous), -1), self.library_ids[previous[:, 1:]]], 1
-        )
+        """A row that opens with a language's tag is written in it, and not in the config's."""
+        theirs, has_tag = self.library_ids[previous], previous[:, :1].ne(self.dictionary.eos())
+        start = theirs[:, :1].where(has_tag & self.is_tag.bool(), self.start)
+        ids = torch.cat([start, theirs[:, 1:]], dim=1)
         states: Tensor = self.model(
             input_ids=ids if cache is None else ids[:, cache.get_seq_length() :],
             encoder_hidden_states=encoded["states"][0],

@@ -10,6 +10,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from fairseq_cls.corpus.table import read_table
+from fairseq_cls.defaults import BEST_WORST, QUESTIONS
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.storage import FolderFormat
 from fairseq_cls.files.tables.options import Reading
@@ -18,7 +19,6 @@ from fairseq_cls.scoring.human.workbook import ITEM, write_sheet
 
 STUDY = FolderFormat("fairseq-cls rating study", version=1, file="key.json")
 SHEETS = "sheets"
-BEST_WORST, QUESTIONS = "best-worst", "questions"
 
 _INSTRUCTIONS = {
     BEST_WORST: "Read each document and its summaries. Give the letter of the best summary and of "
@@ -62,9 +62,8 @@ def best_worst_sheets(
     for _ in range(raters):
         items = []
         for index in generator.sample(chosen, len(chosen)):
-            order = dict(
-                zip(ascii_uppercase, generator.sample(list(systems), len(systems)), strict=False)
-            )
+            names = generator.sample(list(systems), len(systems))
+            order = dict(zip(ascii_uppercase, names, strict=False))
             summaries = {letter: systems[name][index] for letter, name in order.items()}
             shown = {"document": documents[index], **summaries, "best": "", "worst": ""}
             items.append(Item(shown, {"line": index + 1, "systems": order}))

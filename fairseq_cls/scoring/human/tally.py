@@ -8,11 +8,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from fairseq_cls.defaults import BEST_WORST
 from fairseq_cls.errors import UserError
 from fairseq_cls.scoring.human.agreement import fleiss_kappa
-from fairseq_cls.scoring.human.study import BEST_WORST, SHEETS, STUDY
+from fairseq_cls.scoring.human.study import SHEETS, STUDY
 from fairseq_cls.scoring.human.workbook import ITEM, read_sheet
-from fairseq_cls.scoring.tokens import unicode_tokens
+from fairseq_cls.text.words import unicode_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +39,8 @@ def tally(study: Path, sheets: Sequence[Path] = ()) -> dict[str, Any]:
     # "~$" marks the lock file that Excel keeps beside an open workbook.
     sheets = sheets or sorted((study / SHEETS).glob("[!~.]*.xlsx"))
     prefers = key["task"] == BEST_WORST
-    ratings = _read_ratings(
-        sheets, key["items"], ("best", "worst") if prefers else ("answer", "correct")
-    )
+    columns = ("best", "worst") if prefers else ("answer", "correct")
+    ratings = _read_ratings(sheets, key["items"], columns)
     if not ratings:
         raise UserError(
             f"No row is filled in. Put the filled sheets in {study / SHEETS}, or name them."

@@ -1,0 +1,111 @@
+"""The steps that run one fairseq-train command, and export its best checkpoint."""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.inference.device import choose_device, release_memory
+from fairseq_cls.plugins import PLUGIN_PREFIX
+from fairseq_cls.runs.commands import command_line, run_fairseq
+from fairseq_cls.runs.steps import fingerprint_files, from_step
+from fairseq_cls.stages.copies import PLUGIN, copy_plugin
+from fairseq_cls.stages.data import Data
+from fairseq_cls.stages.experiment import Experiment
+from fairseq_cls.stages.overrides import by_flag, with_changes
+from fairseq_cls.stages.training_flags import TrainingFlags, training_flags
+from fairseq_cls.store.export import export_model
+from fairseq_cls.tasks.command_line import code_behind, training_flag_error
+
+logger = logging.getLogger(__name__)
+
+
+def plan_training(
+    experiment: Experiment, name: str, data: Data, flags: Sequence[object], terms: Sequence[str]
+) -> Path:
+    """Returns the model folder. `terms` are the names of those that `flags` stand for."""
+    steps, settings = experiment.steps, experiment.settings
+    changes = experiment.overrides.for_step("all", data.group, name)
+    size = len(data.splits["train"]), settings.preset.batch_of(data.group)
+    chosen = training_flags(flags, data.schedule, *size, settings, changes)
+    words = with_changes(chosen.decisive, chosen.incidental)
+    if (changes or settings.plugin) and (fault := training_flag_error(words)):
+        raise UserError(
+            f"fairseq-train refuses the flags of {name}: {fault}. Correct them, or give a "
+            "flag of one criterion to its recipe alone, as in --set sinkhorn.kd-scale=summary."
+        )
+    code = code_behind(by_flag(words), terms)
+    if settings.plugin and any(each.__module__.startswith(PLUGIN_PREFIX) for each in code):
+        plugin = from_step(copy_plugin(steps, settings.plugin)) / PLUGIN
+        chosen = replace(chosen, decisive=[*chosen.decisive, "--plugin", str(plugin)])
+    files = {flag: fingerprint_files(path) for flag, path in chosen.files.items()}
+    trained = steps.add(
+        name,
+        f"Train {name}: {chosen.updates:,} updates",
+        {"fairseq-train": chosen.decisive, **files},
+        lambda folder: _train(folder, name, chosen),
+        resumes=True,
+        commands=[command_line("train", chosen.complete())],
+        revision=sum(getattr(each, "revision", 0) for each in code) + ("--amp" in words),
+    )
+    export = partial(_export, trained)
+    return steps.add(f"{name}-model", f"Export {name}", {"checkpoint": trained}, export)
+
+
+def _train(folder: Path, name: str, flags: TrainingFlags) -> None:
+    """Train in `folder`, carrying on from any checkpoint that an earlier attempt left there."""
+    updates = flags.updates
+    release_memory()
+    # Decided here, since a child that asks in another way can get another answer.
+    device = ["--cpu"] if choose_device().type == "cpu" else []
+    with tqdm(total=updates, desc="training", unit="update", leave=False, disable=None) as bar:
+        try:
+            run_fairseq(
+                "train",
+                flags.complete(),
+                folder=folder,
+                log=folder / "train.log",
+                processes=flags.processes,
+                device=device,
+                on_line=lambda line: _show_progress(line, bar, updates),
+            )
+        except UserError as error:
+            raise UserError(str(error).replace("--set STEP.", f"--set {name}.")) from None
+    for checkpoint in folder.glob("checkpoint_[0-9]*_*[0-9].pt"):
+        checkpoint.unlink()
+
+
+def _export(trained: Path, folder: Path) -> None:
+    best = trained / "checkpoint_best.pt"  # there is none if --set turned validation off
+    export_model(best if best.exists() else trained / "checkpoint_last.pt", folder)
+
+
+def _show_progress(line: str, bar: "tqdm[Any]", updates: int) -> None:
+    fields = line.split(" | ", 3)
+    if len(fields) < 4:
+        return
+    _, level, source, message = fields
+    is_json = message.startswith("{")  # --set can change the log's format
+    if source == "train_inner" and is_json:
+        stats = json.loads(message)
+        terms = {name: stats[name] for name in ("loss", "sinkhorn", "attention") if name in stats}
+        bar.set_postfix(terms, refresh=False)
+        bar.update(int(stats["num_updates"]) - bar.n)
+    elif source == "valid" and is_json:
+        stats = json.loads(message)
+        logger.info(
+            "  update %s of %d: validation loss %s, ROUGE-1 %s",
+            *(stats["valid_num_updates"], updates, stats["valid_loss"]),
+            stats.get("valid_rouge1", "not measured"),
+        )
+    elif resumed := re.match(r"Loaded checkpoint .* @ (\d+) updates", message):
+        logger.info("  carrying on from update %s", resumed[1])
+    elif level == "WARNING" and source.startswith("fairseq_cls."):
+        logger.warning("  %s", message)

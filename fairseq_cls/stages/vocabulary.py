@@ -1,0 +1,117 @@
+"""The step that learns a vocabulary, and the vocabulary that each language has in a recipe."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairseq_cls.errors import UserError
+from fairseq_cls.runs.steps import Pending, fingerprint
+from fairseq_cls.stages.copies import copy_model
+from fairseq_cls.stages.experiment import Codecs, Experiment
+from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
+
+Text = Collection[Sequence[str]]
+Learn = Callable[[], Pending[Vocabulary]]
+_TOKENIZER = "sentencepiece.model"
+
+
+def known_text(*columns: Sequence[str]) -> Pending[Text]:
+    return Pending([fingerprint(column) for column in columns], lambda: columns)
+
+
+def plan_vocabulary(
+    experiment: Experiment, text: Pending[Text], lang: str | None = None
+) -> Pending[Vocabulary]:
+    """From text in `lang`, or in several languages."""
+
+    def learn(folder: Path) -> None:
+        model = learn_vocabulary([*text.load()], experiment.vocab_size).sentencepiece_model
+        assert model is not None
+        (folder / _TOKENIZER).write_bytes(model)
+
+    title = f"Learn the {lang} vocabulary" if lang else "Learn the vocabulary"
+    settings = {"size": experiment.vocab_size, "text": text}
+    step = experiment.steps.add("vocabulary", title, settings, learn, early=True)
+    return Pending(step, lambda: Vocabulary.from_sentencepiece((step / _TOKENIZER).read_bytes()))
+
+
+class Vocabularies:
+    """How a family of models reads and writes each language."""
+
+    is_shared = False
+    """Whether all languages have the same, so that any of those models can start any other."""
+    revision = 0
+
+    def __init__(self, experiment: Experiment, chosen: dict[str, Pending[Codecs]]) -> None:
+        self.experiment, self.chosen = experiment, chosen
+        self.limits: Mapping[str, object] = {}
+        """What the codecs' lengths depend on."""
+
+    def of(self, lang: str, learn: Learn) -> Pending[Codecs]:
+        """`learn` gives a vocabulary to a language that has none yet."""
+        return self.chosen[lang]
+
+    def check(self, columns: Mapping[str, Sequence[str]]) -> None:
+        """Refuse text that a pretrained vocabulary cannot spell."""
+
+
+class SummarizerVocabularies(Vocabularies):
+    """The teacher's, or that of a model that the user gave. Other languages may learn their own."""
+
+    def __init__(
+        self, experiment: Experiment, lang: str, text: Callable[[], Text], is_shared: bool, key: str
+    ) -> None:
+        """Recipes with the same `key` have the same `text` to learn the teacher's from."""
+        super().__init__(experiment, {})
+        self._lang, self._text, self.is_shared, self.key = lang, text, is_shared, key
+        lengths = [experiment.preset.max_source_length, experiment.preset.max_target_length]
+        self.limits = {"limits": experiment.limits, "preset_limits": lengths}
+        self.revision = int(bool(experiment.pretrained))  # it respells what such a vocabulary lacks
+
+    @property
+    def main(self) -> Pending[Codecs]:
+        return self.experiment.once(self.key, self._choose)
+
+    def of(self, lang: str, learn: Learn) -> Pending[Codecs]:
+        main = self.main
+        if self.is_shared or lang == self._lang or self.experiment.pretrained:
+            return main
+        if lang not in self.chosen:
+            own = learn()
+
+            def load() -> Codecs:
+                document, summary = (replace(each, vocabulary=own.load()) for each in main.load())
+                return document, summary
+
+            self.chosen[lang] = Pending([own, main], load)
+        return self.chosen[lang]
+
+    def check(self, columns: Mapping[str, Sequence[str]]) -> None:
+        self.experiment.check_text(columns)
+
+    def _choose(self) -> Pending[Codecs]:
+        experiment = self.experiment
+        if experiment.given:
+            self._check_given()
+            codecs = experiment.codecs_of(model := experiment.given[0])
+            return Pending(copy_model(experiment.steps, model.path, self._lang), lambda: codecs)
+        if experiment.backbone:
+            codecs = experiment.new_codecs(experiment.backbone.vocabulary)
+            return Pending(experiment.pretrained_step, lambda: codecs)
+        text, lang = known_text(*self._text()), None if self.is_shared else self._lang
+        return plan_vocabulary(experiment, text, lang).then(experiment.new_codecs)
+
+    def _check_given(self) -> None:
+        first, *others = self.experiment.given
+        if self.is_shared and self.experiment.settings.vocab_size:
+            raise UserError(f"The vocabulary is that of {first.path}. Leave out --vocab-size.")
+        for start in others:
+            for index, codec in enumerate(start.text_codecs()):
+                name = f"The dictionary of {start.path}"
+                if mismatch := first.dictionary_mismatch(index, codec.vocabulary, name):
+                    raise UserError(f"{mismatch}. Give two models with the same vocabulary.")
+            if start.width != first.width:
+                raise UserError(
+                    f"The teacher {first.path} has width {first.width}, and {start.path} has "
+                    f"width {start.width}. Give two models of the same width."
+                )
