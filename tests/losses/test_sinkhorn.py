@@ -8,7 +8,7 @@ from geomloss import SamplesLoss
 from torch.nn.functional import cosine_similarity, layer_norm
 from torch.testing import assert_close
 
-from fairseq_cls.losses import sinkhorn, sinkhorn_divergence
+from fairseq_cls.losses import sinkhorn_divergence, transport
 from support import GPU
 
 both_solvers = pytest.mark.parametrize("solver", ["annealed", "exact"])
@@ -217,7 +217,7 @@ def test_skipping_the_self_transports_changes_no_result(
         y[0, 1] = y[0, 0]
     masks = [torch.arange(n) < torch.randint(4, n + 1, (6, 1)) for n in (23, 40)]
     quick = whole_result(x, y, *masks, **options)
-    monkeypatch.setattr(sinkhorn, "are_far_apart", lambda *_: False)
+    monkeypatch.setattr(transport, "are_far_apart", lambda *_: False)
     plain = whole_result(x.double(), y.double(), *masks, **options)
     tolerance = 1e-7 if dtype == torch.float64 else 2e-2
     if scale == 100 and dtype == torch.float32:  # epsilon is then below the costs' last digit
@@ -230,7 +230,7 @@ def test_skipping_the_self_transports_changes_no_result(
 
 def test_padded_states_that_lie_far_apart_need_one_transport():
     x, y, mask = torch.randn(1, 9, 768), torch.randn(1, 9, 768), torch.arange(9)[None] < 6
-    with mock.patch.object(sinkhorn, "annealed_together") as all_three:
+    with mock.patch.object(transport, "annealed_together") as all_three:
         sinkhorn_divergence(x, y, mask, mask)
     all_three.assert_not_called()
 
