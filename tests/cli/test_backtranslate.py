@@ -262,7 +262,7 @@ def test_bad_input_is_refused_before_any_step(tmp_path, files, teacher):
     backtranslate(without(ROWS, "doc_en"), out).refused("no column doc_en", "--column")
     own = ("--translations", tmp_path / "train.jsonl")
     backtranslate(without(ROWS, "doc_zh"), out, *own).refused("--column doc_zh=NAME")
-    backtranslate(ROWS, out, "--teacher", teacher).refused(teacher, "reads and writes en")
+    backtranslate(ROWS, out, "--teacher", teacher).refused(teacher, "writes zh, not en")
     command = ("backtranslate", *files.flags, "--out", out)
     cli(*command).refused("--parallel FILE", "--translator MODEL")
     cli(*command, "--parallel", files.train).refused("no column en", "--column en=")

@@ -181,7 +181,7 @@ def test_a_tokenizer_that_strips_marks_is_pointed_out(tmp_path, bert):
     )
     for backbone, warns in ((uncased, True), (bert, False)):
         said = cli("run", "ncls", *flags, "--backbone", backbone, "--dry-run").ok().err
-        assert ("removes this text's accents" in said) == warns
+        assert ("removes the accents" in said) == warns
 
 
 def test_what_cannot_work_is_refused_before_training(
@@ -193,7 +193,7 @@ def test_what_cannot_work_is_refused_before_training(
         )
 
     transformers.PegasusConfig().save_pretrained(tmp_path / "other")
-    run("--backbone", tmp_path / "other").refused("pegasus model", "takes an encoder")
+    run("--backbone", tmp_path / "other").refused("pegasus model", "an encoder like")
     run("--backbone", tmp_path / "no such/folder").refused("cannot be loaded")
     run("--backbone", bert, "--max-source-length", 66).refused("allows up to 65")
     run("--backbone", bert, "--teacher", teacher).refused("Leave out --backbone")

@@ -195,4 +195,4 @@ def test_wikilinguas_release_with_splits_serves_too(script, place):
             side = column.replace("doc_", "src.").replace("summary_", "tgt.")
             write_lines(folder / f"{split}.{side}", (row[column] for row in each))
     outcome = script("nguyen-luu/table-5.sh", "--dry-run", RAW="later", DATA="later-data")
-    assert "student's data: 4 training rows" in outcome.ok().out
+    assert "student data: 4 training rows" in outcome.ok().out

@@ -9,6 +9,7 @@ import pytest
 import cipher
 from fairseq_cls import Summarizer
 from fairseq_cls.inference.relay import trace_relay
+from fairseq_cls.runs.steps import read_step
 from support import (
     CROSS_ENTROPY,
     LANGS,
@@ -111,6 +112,19 @@ def test_a_folders_checksums_and_its_record_of_files_are_read(stored):
     with (model / "dict.source.txt").open("a") as stream:
         stream.write("mine 1\n")
     cli("export", first / "checkpoint.pt", "--out", model, "--overwrite").refused("has changed")
+
+
+def test_both_versions_of_a_step_name_the_same_inputs():
+    def inputs(version):
+        steps = (ROOT / "tests/stored" / version).iterdir()
+        return {
+            step.name[:-11]: [name[:-11] for name in read_step(step)["inputs"]] for step in steps
+        }
+
+    old, new = inputs("v1-steps"), inputs("v2-steps")
+    for name in ("teacher-model", "sinkhorn", "sinkhorn-model", "translator"):
+        assert old[name] == new[name] != []
+    assert "teacher-model" in old["sinkhorn"]
 
 
 def test_a_rating_study_is_tallied(stored):
