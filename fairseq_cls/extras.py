@@ -12,7 +12,6 @@ from fairseq_cls.errors import UserError
 
 # Named one by one, so that the command works wherever this package was installed from.
 REQUIREMENTS = {
-    "fast": ["ctranslate2>=4.6,<5"],
     "parquet": ["pyarrow>=15"],
     "pretrained": ["langcodes[data]>=3.4", "protobuf>=4", "transformers>=5.25,<6"],
     "wordpiece": ["tokenizers>=0.20,<1"],

@@ -12,7 +12,7 @@ SAVED = "Saved and stopped"
 SIGNALS = (signal.SIGUSR1, signal.SIGTERM)
 
 received: list[int] = []
-_deferred = False
+_deferrals: list[None] = []
 
 
 class Stopped(BaseException):
@@ -35,12 +35,11 @@ def listening() -> Iterator[None]:
 @contextmanager
 def deferred() -> Iterator[None]:
     """Within this, signals are only noted. The block should look at `received`, and end."""
-    global _deferred
-    _deferred = True
+    _deferrals.append(None)
     try:
         yield
     finally:
-        _deferred = False
+        _deferrals.pop()
     if received:
         raise Stopped
 
@@ -53,5 +52,5 @@ def note_from_now_on() -> None:
 
 def _note(number: int, _frame: object) -> None:
     received.append(number)
-    if len(received) == 1 and not _deferred:
+    if len(received) == 1 and not _deferrals:
         raise Stopped

@@ -8,6 +8,7 @@ import pytest
 
 # Two threads that compete for cores are far slower than one.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.setdefault("FAIRSEQ_CLS_BF16", "0")  # tolerances are those of fp32
 os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
 pytest.register_assert_rewrite("support")
 
@@ -44,6 +45,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "demo" if "demo" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["FAIRSEQ_CLS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

@@ -15,12 +15,15 @@ _NEED_SLURM = ("partition", "account", "time", "sbatch", "preamble")
 
 
 def add_cluster_arguments(parser: ArgumentParser) -> None:
-    about = "By default: one process, on a GPU if there is one."
+    about = (
+        "By default: one process, on a GPU if there is one, multiplying in bf16 if that is faster."
+    )
     group = parser.add_argument_group("hardware", about)
     add = group.add_mutually_exclusive_group().add_argument
     add("--fp16", dest="precision", action="store_const", const="fp16", help="half precision")
     add("--amp", dest="precision", action="store_const", const="amp", help="mixed precision")
-    add("--bf16", dest="precision", action="store_const", const="bf16", help="for T5 and mT5")
+    add("--bf16", dest="precision", action="store_const", const="bf16", help="bf16 weights")
+    add("--fp32", dest="precision", action="store_const", const="fp32", help="full precision")
     add = group.add_argument
     add("--gpus", type=whole_number(0), metavar="N", help="on each node; each gets a process")
     add("--nodes", **COUNT, default=1, help="of a SLURM job")
@@ -61,7 +64,7 @@ def check_hardware(args: Namespace, *, trains: bool) -> None:
 
     if trains and args.gpus:
         require_gpus(processes_from(args) // args.nodes, f"--gpus {args.gpus} asks for GPUs")
-    elif trains and args.precision and os.environ.get("SLURM_JOB_GPUS"):
+    elif trains and args.precision not in (None, "fp32") and os.environ.get("SLURM_JOB_GPUS"):
         require_gpus(1, f"This job holds GPUs for --{args.precision}")
     logger.info("This runs on %s.", describe_device())
 

@@ -60,6 +60,7 @@ from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
 from fairseq_cls.recipes.choice import PIPELINES, choose_recipe
 from fairseq_cls.recipes.registry import Recipe, find_recipes
+from fairseq_cls.runs.commands import start_server
 from fairseq_cls.runs.evaluation import Evaluation
 from fairseq_cls.runs.slurm import requeue_if_meant
 from fairseq_cls.scoring.scorer import PROTOCOLS
@@ -133,6 +134,8 @@ def _execute(args: Namespace) -> None:
         logger.warning("--triples has no effect: these recipes use no cross-lingual row.")
     for zero_shot in sorted(kinds):
         inputs.read_now(zero_shot=zero_shot)
+    if kinds and not (args.dry_run or args.download or submission):
+        start_server()
 
     from fairseq_cls.recipes.run import Run
     from fairseq_cls.report.console import describe_run

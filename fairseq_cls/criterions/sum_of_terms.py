@@ -8,6 +8,7 @@ from typing import Any
 
 from fairseq.criterions import register_criterion
 from fairseq.dataclass.utils import gen_parser_from_dataclass
+from torch.nn.functional import nll_loss
 
 from fairseq_cls.criterions.teaching import CriterionOutput, TeachingCriterion
 from fairseq_cls.criterions.term import TERMS, Batch, LossTerm, find_term
@@ -36,22 +37,22 @@ class SumCriterion(TeachingCriterion):
         terms = self.summands
         layer = next((t.attention_layer for t in terms if t.attention_layer is not None), None)
         # Teachers go first, so that their working memory is free again for the student.
-        with_logits = {term.teacher for term in terms if term.needs_logits}
         teachers: dict[str, Any] = {
-            name: teacher(sample[f"{name}_input"], name in with_logits, layer)
+            name: teacher(sample[f"{name}_input"], alignment_layer=layer)
             for name, teacher in model.teachers.items()
         }
         auxiliary = sample["teacher_input"] if model.training and model.auxiliary else None
         student = run_network(model, sample["net_input"], layer, auxiliary)
-        gold = student.log_probs.detach().gather(2, sample["target"][..., None])[..., 0]
-        logs, seen, parts = {"nll_loss": -gold.where(student.mask, 0).sum()}, Counter[str](), []
+        log_probs, target = student.packed_log_probs, student.packing.pack(sample["target"])
+        nll = nll_loss(log_probs.detach(), target, ignore_index=self.padding_idx, reduction="sum")
+        logs, seen, parts = {"nll_loss": nll}, Counter[str](), []
         for term in terms:
             sums = term(sample, student, teachers.get(term.teacher, ()))
             parts += [term.weight * first for first in list(sums.values())[:1]]
             seen.update(sums.keys())
             for name, value in sums.items():
                 logs[name + f"_{seen[name]}" * (seen[name] > 1)] = value
-        return self.output(sample, sum(parts, gold.new_zeros(())), **logs)
+        return self.output(sample, sum(parts, nll.new_zeros(())), **logs)
 
 
 @register_criterion("sum_of_terms")

@@ -26,7 +26,6 @@ class LossTerm:
     needs_teacher: ClassVar[bool] = True
     adds_network: ClassVar[bool] = False
     """An auxiliary one, which reads the teacher's streams."""
-    needs_logits: ClassVar[bool] = False
     compares_positions: ClassVar[bool] = False
     """Whether the teacher and the student must write the same summary, truncated alike."""
     per_row: ClassVar[tuple[str, ...]] = ()

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.cache import is_shared
 from fairseq_cls.files.storage import FolderFormat, checksum, checksums, draft_of, is_draft
 
 
@@ -81,7 +82,7 @@ class OutputFolder:
         kept = {name: ours[name] for name in ours if keep(name)} | new
         self._record.write(self.path, {"files": ours})
         for name in (name for name in ours if kept.get(name) != ours[name]):
-            if name in new:
+            if name in new and not (is_shared(self.path / name) or is_shared(draft / name)):
                 shutil.copymode(self.path / name, draft / name)
             (self.path / name).unlink()
         self._record.write(self.path, {"files": kept})

@@ -14,6 +14,9 @@ from typing import IO, Any
 
 from fairseq_cls.errors import UserError, disk_full, is_disk_full
 
+_SLOW_TO_READ = 2**27
+_checksums: dict[tuple[int, ...], str] = {}
+
 
 @dataclass(frozen=True)
 class Format:
@@ -71,8 +74,15 @@ def check_kinds(content: Mapping[str, Any], **kinds: Any) -> None:
 
 
 def checksum(file: Path) -> str:
+    """One command asks several times for that of a model's weights, which takes seconds."""
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        now = os.fstat(stream.fileno())
+        if (key := (now.st_dev, now.st_ino, now.st_size, now.st_mtime_ns)) in _checksums:
+            return _checksums[key]
+        found = hashlib.file_digest(stream, "sha256").hexdigest()
+    if now.st_size > _SLOW_TO_READ:  # a small file can change within one tick of the clock
+        _checksums[key] = found
+    return found
 
 
 def checksums(folder: Path) -> dict[str, str]:

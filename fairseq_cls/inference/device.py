@@ -27,6 +27,11 @@ def choose_device(name: str | None = None) -> torch.device:
     return torch.device(name)
 
 
+def threads_to_share() -> int:
+    """Between steps that run side by side. A GPU takes one at a time."""
+    return torch.get_num_threads() if choose_device().type == "cpu" else 1
+
+
 def describe_device() -> str:
     if choose_device().type == "cpu":
         return "the CPU"

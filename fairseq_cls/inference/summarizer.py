@@ -60,8 +60,7 @@ class Summarizer:
         """Open a model folder from `fairseq-cls run` or `fairseq-cls export`.
 
         `device` is "cpu", "cuda" or "cuda:N". By default it is a GPU, if there is one.
-        `engine` is "fairseq", "ctranslate2" or "int8". By default a CPU uses the second, if the
-        extra "fast" is installed.
+        `engine` is "fairseq", "ctranslate2" or "int8". By default a CPU uses the second.
         """
         path = Path(folder)
         if pipeline := Pipeline.read(path):

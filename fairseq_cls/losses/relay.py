@@ -28,7 +28,7 @@ def relay_attention(
             f"teacher_attention is {tuple(teacher_attention.shape)} and alignment is "
             f"{tuple(alignment.shape)}; they must be (B, summary, document) and (B, document)"
         )
-    if (alignment >= source_length).any():
+    if alignment.is_cpu and (alignment >= source_length).any():  # a GPU would wait for this
         raise ValueError(
             f"alignment points at position {int(alignment.max())}, but source_length is "
             f"{source_length}; set positions that were truncated to -1"

@@ -7,6 +7,7 @@ from typing import Any
 
 from fairseq_cls.errors import UserError, raise_if_exhausted
 from fairseq_cls.extras import import_extra
+from fairseq_cls.files.storage import checksum
 
 SAFELY: dict[str, Any] = {"trust_remote_code": False}
 
@@ -41,6 +42,14 @@ def downloaded_revision(name: str) -> str:
 
     config = try_to_load_from_cache(name, "config.json")
     return Path(config).parent.name if isinstance(config, str) else ""
+
+
+def weights_identity(name: str) -> list[str]:
+    """It changes with any byte of that model's weights, and not with its place on the disk."""
+    if not (path := Path(name)).exists():
+        return [name, downloaded_revision(name)]
+    files = sorted(file for file in path.rglob("*") if file.suffix in (".safetensors", ".bin"))
+    return list(map(checksum, files or [path]))
 
 
 def load_tokenizer(name: str) -> Any:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from fairseq.models.transformer import TransformerModel
 from safetensors.torch import load_file, save
@@ -15,16 +15,28 @@ from fairseq_cls.data.dataset import END
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.packing import Packing
 from fairseq_cls.text.columns import Column
 from fairseq_cls.text.vocabulary import Vocabulary
 
 WEIGHTS = "model.safetensors"
-PRETRAINED_ENCODER, ALL_PRETRAINED = "pretrained", "whole"
-"""Values of a parameter's `param_group`, an attribute that fairseq keeps under --fp16."""
+PRETRAINED_ENCODER = "pretrained"
+"""A value of a parameter's `param_group`, an attribute that fairseq keeps under --fp16."""
 
 
 class Unconvertible(Exception):
     """Its text is what CTranslate2 cannot run."""
+
+
+class Forced(NamedTuple):
+    """A batch whose summaries the decoder is made to write."""
+
+    document: Tensor
+    lengths: Tensor
+    previous: Tensor
+    """The summaries, shifted to the right."""
+    packing: Packing
+    """Of the summaries."""
 
 
 class Backbone(ABC):
@@ -65,6 +77,8 @@ class NetworkKind:
     """Whether its backbone is the entire network, whose shape is thus fixed."""
     backbone_folder: ClassVar[str] = ""
     """Of a complete one: the part of its model folder that opens as a backbone."""
+    scores_states_alone: ClassVar[bool] = False
+    """Whether a token's probabilities depend on its state alone, so that padding can be skipped."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings
@@ -81,6 +95,15 @@ class NetworkKind:
         model = TransformerModel.build_model(args, task)
         return model.encoder, model.decoder
 
+    def run(
+        self, network: Any, inputs: Forced, layer: int | None, heads: int | None
+    ) -> tuple[Tensor, dict[str, Any]]:
+        """The decoder's output and its extras, with the attention of that layer's first heads."""
+        encoded = network.encoder(inputs.document, src_lengths=inputs.lengths)
+        attention = {"alignment_layer": layer, "alignment_heads": heads}
+        states, extra = network.decoder.extract_features(inputs.previous, encoded, **attention)
+        return states, {"states": states, "encoded": encoded, **extra}
+
     def settings_for(
         self, folder: DataFolder, origin: object, backbone: Backbone | None, prefix: str | None
     ) -> Mapping[str, Any]:
@@ -94,13 +117,14 @@ class NetworkKind:
         """None for one that follows the preset's schedule."""
         return None
 
+    @property
+    def overflows_fp16(self) -> bool:
+        return False
+
     def check_text(
         self, name: object, vocabulary: Vocabulary, column: Column, texts: Sequence[str]
     ) -> None:
         """Refuse, or warn of, text that its pretrained vocabulary does not suit."""
-
-    def check_half_precision(self) -> None:
-        """Before a training in fp16."""
 
     def language_mark(self, lang: str) -> int:
         """The id that makes its decoder write `lang`."""

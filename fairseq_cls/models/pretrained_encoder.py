@@ -17,7 +17,8 @@ from torch import Tensor
 
 from fairseq_cls.errors import UserError
 from fairseq_cls.models import hub
-from fairseq_cls.models.kind import PRETRAINED_ENCODER, Backbone, NetworkKind, set_defaults
+from fairseq_cls.models.kind import PRETRAINED_ENCODER, Backbone, set_defaults
+from fairseq_cls.models.transformer import FairseqDecoderKind
 from fairseq_cls.text.columns import Column
 from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
 
@@ -27,7 +28,7 @@ _MOST_FOREIGN = 0.05
 _SAMPLED_ROWS = 100
 
 
-class PretrainedEncoderKind(NetworkKind):
+class PretrainedEncoderKind(FairseqDecoderKind):
     setting = "backbone_config"
     description = "a pretrained encoder under a new decoder"
     backbones = "an encoder like google-bert/bert-base-multilingual-cased"
@@ -47,6 +48,10 @@ class PretrainedEncoderKind(NetworkKind):
         _, decoder = super().build(args, task)
         config, recomputes = self.settings[self.setting], args.checkpoint_activations
         return _Encoder(task.source_dictionary, config, recomputes), decoder
+
+    def encode(self, encoder: Any, tokens: Tensor) -> Tensor:
+        states: Tensor = encoder(tokens)["encoder_out"][0].transpose(0, 1)
+        return states
 
     def check_text(
         self, name: object, vocabulary: Vocabulary, column: Column, texts: Sequence[str]

@@ -26,6 +26,8 @@ class TeacherOutput(NamedTuple):
     """(B, T, document) averaged over heads."""
     logits: Tensor | None
     """(B, T, vocabulary), if they were asked for."""
+    output_layer: Callable[[Tensor], Tensor]
+    """From any of those states to their logits."""
 
 
 class Teacher:
@@ -40,11 +42,11 @@ class Teacher:
         self, inputs: _Input, logits: bool = False, alignment_layer: int | None = None
     ) -> TeacherOutput:
         """Forced to write its own gold summaries. A row with no summary or document is masked."""
-        network, cache = self.network, self._cache
+        # A GPU would wait for the cache, and is quick without it.
+        network, cache = self.network, inputs["src_tokens"].is_cpu and self._cache
 
         def compute() -> tuple[Tensor, Tensor]:
-            only_states = {"features_only": True, "return_all_hiddens": False}
-            states, extra = network(**inputs, **only_states, alignment_layer=alignment_layer)
+            states, extra = network(**inputs, features_only=True, alignment_layer=alignment_layer)
             return states, extra["attn"][0]
 
         setting = alignment_layer, next(network.parameters()).type()
@@ -52,8 +54,13 @@ class Teacher:
         real = inputs["prev_output_tokens"].ne(PAD)
         mask = real & ((real.sum(dim=1) > 1) & (inputs["src_lengths"] > 1))[:, None]
         # Logits are many times the size of the states that give them, so they are not kept.
-        scores = network.output_layer(states) if logits else None
-        return TeacherOutput(states, mask, attention, scores)
+        scores = self._output_layer(states) if logits else None
+        return TeacherOutput(states, mask, attention, scores, self._output_layer)
+
+    def _output_layer(self, states: Tensor) -> Tensor:
+        with self.network.products():
+            logits: Tensor = self.network.output_layer(states)
+        return logits
 
 
 class TeacherCache:

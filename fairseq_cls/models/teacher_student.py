@@ -3,9 +3,11 @@
 import copy
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import torch
 from fairseq.data import Dictionary
 from fairseq.models import ARCH_CONFIG_REGISTRY, register_model, register_model_architecture
 from fairseq.models.transformer import TransformerModel
@@ -14,8 +16,9 @@ from torch import Tensor
 from fairseq_cls.data.dataset import PAD
 from fairseq_cls.data.folder import TEACHER
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.kind import set_defaults
+from fairseq_cls.models.kind import Forced, set_defaults
 from fairseq_cls.models.kinds import kind_of
+from fairseq_cls.models.packing import Packing
 from fairseq_cls.models.teacher import Teacher, TeacherOutput
 
 MODEL_NAME = "teacher_student"
@@ -34,8 +37,9 @@ _SIZES = {
 
 
 class NetworkOutput(NamedTuple):
-    log_probs: Tensor
-    """(B, T, vocabulary) in fp32. A network that copies has mixed that in."""
+    packed_log_probs: Tensor
+    """(rows of `packing`, vocabulary) in fp32. A network that copies has mixed that in."""
+    packing: Packing
     states: Tensor
     mask: Tensor
     attention: Tensor
@@ -43,13 +47,19 @@ class NetworkOutput(NamedTuple):
     auxiliary: Tensor | None
     """An auxiliary network's log-probabilities, if it was given an input."""
 
+    @property
+    def log_probs(self) -> Tensor:
+        """(B, T, vocabulary)"""
+        return self.packing.unpack(self.packed_log_probs)
+
 
 def run_network(model: Any, inputs: _Input, layer: int | None, auxiliary: Any) -> NetworkOutput:
     """No method, since distributed training wraps the model and has to see the call."""
-    logits, extra = model(**inputs, alignment_layer=layer, auxiliary_input=auxiliary)
-    log_probs = model.get_normalized_probs((logits, extra), log_probs=True)
-    mask = inputs["prev_output_tokens"].ne(PAD)
-    return NetworkOutput(log_probs, extra["states"], mask, extra["attn"][0], extra.get(AUXILIARY))
+    logits, extra = model(**inputs, alignment_layer=layer, auxiliary_input=auxiliary, packed=True)
+    log_probs, packing = model.get_normalized_probs((logits, extra), True), extra["packing"]
+    packed = log_probs if log_probs.dim() == 2 else packing.pack(log_probs)
+    states, (attention,) = extra["states"], extra["attn"]
+    return NetworkOutput(packed, packing, states, packing.mask, attention, extra.get(AUXILIARY))
 
 
 @register_model(MODEL_NAME)
@@ -63,6 +73,7 @@ class TeacherStudentModel(TransformerModel):
         super().__init__(args, encoder, decoder)
         self.kind = kind_of(vars(args))
         self.teachers: dict[str, Teacher] = {}
+        self.multiplies_in_bf16 = False
 
     @classmethod
     def hub_models(cls) -> dict[str, str]:
@@ -75,6 +86,10 @@ class TeacherStudentModel(TransformerModel):
     @property
     def auxiliary(self) -> Any:
         return getattr(self, AUXILIARY, None)
+
+    @property
+    def with_teachers(self) -> "list[TeacherStudentModel]":
+        return [self, *(teacher.network for teacher in self.teachers.values())]
 
     def on_its_device(self, batch: _Input) -> dict[str, Tensor]:
         device = next(self.parameters()).device
@@ -117,21 +132,37 @@ class TeacherStudentModel(TransformerModel):
         alignment_layer: int | None = None,
         alignment_heads: int | None = None,
         auxiliary_input: _Input | None = None,
+        packed: bool = False,
     ) -> tuple[Tensor, dict[str, Any]]:
-        """As the stock Transformer, with the decoder's "states" among the extras."""
-        attention = {"alignment_layer": alignment_layer, "alignment_heads": alignment_heads}
-        encoded = self.encoder(
-            src_tokens, src_lengths=src_lengths, return_all_hiddens=return_all_hiddens
-        )
-        states, extra = self.decoder.extract_features(prev_output_tokens, encoded, **attention)
-        extra.setdefault("states", states)
-        if auxiliary_input and (auxiliary := self.auxiliary):
-            if isinstance(auxiliary, TeacherStudentModel):
-                output = auxiliary(**auxiliary_input)
-            else:
-                output = auxiliary(auxiliary_input["prev_output_tokens"], encoded)
-            extra[AUXILIARY] = auxiliary.get_normalized_probs(output, True, None)
-        return states if features_only else self.output_layer(states), extra
+        """As the stock Transformer, with the decoder's "states" among the extras.
+
+        `packed` allows logits for only the rows of the extra "packing".
+        """
+        packing = Packing(prev_output_tokens.ne(PAD))
+        inputs = Forced(src_tokens, src_lengths, prev_output_tokens, packing)
+        with self.products():
+            states, extra = self.kind.run(self, inputs, alignment_layer, alignment_heads)
+            if auxiliary_input and (auxiliary := self.auxiliary):
+                if isinstance(auxiliary, TeacherStudentModel):
+                    output = auxiliary(**auxiliary_input)
+                else:
+                    output = auxiliary(auxiliary_input["prev_output_tokens"], extra["encoded"])
+                extra[AUXILIARY] = auxiliary.get_normalized_probs(output, True, None)
+            if packed and self.kind.scores_states_alone:
+                states = packing.pack(states)
+            extra["packing"] = packing
+            return states if features_only else self.output_layer(states), extra
+
+    def get_targets(self, sample: _Input, net_output: tuple[Tensor, Mapping[str, Any]]) -> Tensor:
+        """For fairseq's criteria: one for each row of the logits."""
+        logits, extra = net_output
+        return extra["packing"].pack(sample["target"]) if logits.dim() == 2 else sample["target"]
+
+    def products(self) -> AbstractContextManager[Any]:
+        """Weights, their gradients and the losses stay in fp32."""
+        if not self.multiplies_in_bf16:
+            return nullcontext()
+        return torch.autocast(next(self.parameters()).device.type, torch.bfloat16)
 
     def run_teacher(self, teacher_input: _Input, **options: Any) -> TeacherOutput:
         """That of --teacher."""

@@ -2,19 +2,45 @@
 
 from typing import Any
 
-from fairseq_cls.models.kind import NetworkKind, Unconvertible
+from torch import Tensor
+
+from fairseq_cls.data.dataset import PAD
+from fairseq_cls.models import packed_layers
+from fairseq_cls.models.kind import Forced, NetworkKind, Unconvertible
 
 _ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "gelu_accurate": "GELUTanh", "swish": "SWISH"}
 _ALIKE_IN_BOTH_STACKS = ("attention_heads", "normalize_before", "embed_dim")
-_UNSUPPORTED = (
-    *("no_token_positional_embeddings", "no_cross_attention", "cross_self_attention"),
-    *("adaptive_softmax_cutoff", "no_decoder_final_norm", "base_layers"),
-    *("scale_attn", "scale_fc", "scale_heads", "scale_resids"),
-)
 
 
-class Transformer(NetworkKind):
+class FairseqDecoderKind(NetworkKind):
+    """Any encoder under fairseq's own decoder."""
+
+    scores_states_alone = True
+
+    def encode(self, encoder: Any, tokens: Tensor) -> Tensor:
+        """(B, S, D)"""
+        raise NotImplementedError
+
+    def run(
+        self, network: Any, inputs: Forced, layer: int | None, heads: int | None
+    ) -> tuple[Tensor, dict[str, Any]]:
+        if not packed_layers.suits(self.settings, decoder := network.decoder):
+            return super().run(network, inputs, layer, heads)
+        document, read = self.encode(network.encoder, inputs.document), inputs.document.ne(PAD)
+        watched = decoder.num_layers - 1 if layer is None else layer
+        states, weights = packed_layers.decode(
+            decoder, inputs.previous, inputs.packing, document, read, watched
+        )
+        encoded = {"encoder_out": [document.transpose(0, 1)], "encoder_padding_mask": [~read]}
+        attention = weights[:, :, :heads].mean(dim=2)
+        return states, {"states": states, "encoded": encoded, "attn": [attention]}
+
+
+class Transformer(FairseqDecoderKind):
     description = "fairseq's Transformer"
+
+    def encode(self, encoder: Any, tokens: Tensor) -> Tensor:
+        return packed_layers.encode(encoder, tokens)
 
     def to_ctranslate2(self, network: Any) -> Any:
         from ctranslate2 import specs
@@ -28,7 +54,7 @@ class Transformer(NetworkKind):
             raise Unconvertible(f"the activation {settings['activation_fn']}")
         if network.decoder.project_in_dim or network.decoder.project_out_dim:
             raise Unconvertible("embeddings of another width than the decoder")
-        for key in filter(settings.get, _UNSUPPORTED):
+        for key in filter(settings.get, packed_layers.RARE_OPTIONS):
             raise Unconvertible(f"a model with {key}")
         spec = specs.TransformerSpec.from_config(
             (len(network.encoder.layers), len(network.decoder.layers)),

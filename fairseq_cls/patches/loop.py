@@ -20,6 +20,10 @@ _PROGRAM = "fairseq_cli.train"
 _Outcome = tuple[list[float | None], bool]
 
 
+def is_training() -> bool:
+    return _PROGRAM in sys.modules
+
+
 def take_over(save_interval_minutes: float) -> None:
     """Does nothing unless this process is fairseq-train."""
     program: Any = sys.modules.get(_PROGRAM)
@@ -31,11 +35,11 @@ def take_over(save_interval_minutes: float) -> None:
 
 def patience_state() -> dict[str, Any]:
     """fairseq counts the validations with no gain on a function, and saves neither figure."""
-    return dict(vars(sys.modules[_PROGRAM].should_stop_early)) if _PROGRAM in sys.modules else {}
+    return dict(vars(sys.modules[_PROGRAM].should_stop_early)) if is_training() else {}
 
 
 def restore_patience(state: Mapping[str, Any]) -> None:
-    if _PROGRAM in sys.modules:
+    if is_training():
         vars(sys.modules[_PROGRAM].should_stop_early).update(state)
 
 

@@ -11,6 +11,7 @@ from fairseq import trainer
 from fairseq.optim.amp_optimizer import AMPOptimizer
 
 from fairseq_cls.errors import UserError, is_out_of_memory
+from fairseq_cls.hardware.precision import has_fast_bf16
 from fairseq_cls.patches import loop
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,17 @@ class _Overflow(Exception):
 
 class Trainer(trainer.Trainer):
     def __init__(self, cfg: Any, task: Any, model: Any, *others: Any, **more: Any) -> None:
+        common, networks = cfg.common, model.with_teachers
+        if (common.fp16 or common.amp) and any(each.kind.overflows_fp16 for each in networks):
+            logger.warning("T5 and mT5 overflow in fp16, so --fp16 and --amp are ignored.")
+            common.fp16 = common.memory_efficient_fp16 = common.amp = False
+            cfg.distributed_training.fp16 = cfg.distributed_training.memory_efficient_fp16 = False
         super().__init__(cfg, task, model, *others, **more)
+        is_chosen = task.cfg.fp32 or common.fp16 or common.bf16 or common.amp
+        if not is_chosen and has_fast_bf16(self.device):
+            logger.info("Matrices are multiplied in bf16. --fp32 turns that off.")
+            for network in networks:
+                network.multiplies_in_bf16 = True
         loop.take_over(task.cfg.save_interval_minutes)
         # One flat gradient would merge the two learning rates, and fairseq puts it on a GPU.
         groups = {getattr(each, "param_group", None) for each in model.parameters()}

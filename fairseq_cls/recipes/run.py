@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.aligned_files import table_files
+from fairseq_cls.inference.device import threads_to_share
 from fairseq_cls.models.kind import Backbone
 from fairseq_cls.recipes.plan import Plan, system_of
 from fairseq_cls.recipes.registry import Recipe
@@ -84,7 +85,7 @@ class Run:
 
     def carry_out(self, part: Part) -> None:
         with using(self.folder, alone=False, needs_locks=part != self.whole):
-            self.steps.carry_out(part.steps)
+            self.steps.carry_out(part.steps, threads_to_share())
             self._publisher.publish(part.results)
 
     def _plan_variant(

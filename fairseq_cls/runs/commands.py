@@ -4,7 +4,7 @@ Each is forked from a server that has imported fairseq and done nothing else, so
 is in use at the fork. Only the processes of a SLURM job with a task for each go through srun.
 """
 
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import shlex
 import shutil
@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,12 +23,14 @@ from typing import NamedTuple, TextIO
 from fairseq_cls import stopping
 from fairseq_cls.errors import UserError, disk_full
 from fairseq_cls.runs import worker
+from fairseq_cls.runs.side_by_side import sharers
 
 USER_DIR = Path(__file__).parent.parent
 _KILLED = (
     "it was killed, most likely for want of memory. Ask for more (--sbatch=--mem=64G), or lower "
     "the batch with --set STEP.batch-size=N or --set STEP.max-tokens=N."
 )
+_polling = threading.Lock()  # starting a process polls the others, and a status is read only once
 
 
 class _Child(NamedTuple):
@@ -58,6 +61,12 @@ class _Output:
 
 def command_line(command: str, arguments: Sequence[object]) -> list[str]:
     return [f"fairseq-{command}", *map(str, arguments)]
+
+
+def start_server() -> None:
+    """It imports while the caller goes on."""
+    multiprocessing.set_forkserver_preload(["fairseq_cls.runs.server"])
+    multiprocessing.forkserver.ensure_running()
 
 
 def run_fairseq(
@@ -121,21 +130,26 @@ def _cause(status: int, said: _Output, folder: Path) -> str:
 
 @contextmanager
 def _fork(argv: list[str], folder: Path, log: Path, processes: int) -> Iterator[list[_Child]]:
-    server = multiprocessing.get_context("forkserver")
-    server.set_forkserver_preload(["fairseq_cls.runs.server"])
+    def status(child: multiprocessing.process.BaseProcess) -> int | None:
+        with _polling:
+            return child.exitcode
+
+    server, shares = multiprocessing.get_context("forkserver"), processes * sharers()
     port, started = _free_port() if processes > 1 else 0, []
     try:
         for rank in range(processes):
             own = worker.rank_flags(rank, rank, "127.0.0.1", port) if port else []
-            command = [*argv, *own]
-            child = server.Process(target=worker.forked, args=(command, folder, log, processes))
-            child.start()
+            child = server.Process(target=worker.forked, args=([*argv, *own], folder, log, shares))
+            with _polling:
+                start_server()
+                child.start()
             started.append(child)
-        yield [_Child(each.pid or 0, partial(getattr, each, "exitcode")) for each in started]
+        yield [_Child(each.pid or 0, partial(status, each)) for each in started]
     finally:
-        for child in started:
-            child.kill()
-            child.join()
+        with _polling:
+            for child in started:
+                child.kill()
+                child.join()
 
 
 @contextmanager

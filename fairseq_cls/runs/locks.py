@@ -2,10 +2,13 @@
 
 import fcntl
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
+from fairseq_cls import stopping
 from fairseq_cls.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -39,11 +42,19 @@ def in_turn(path: Path) -> Iterator[None]:
     """Waits for whoever holds the lock `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if _is_taken(lock):
             logger.info("  waiting for another run, which is doing this")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        except OSError:
-            pass  # `using` has said so
+            while _is_taken(lock):
+                if stopping.received:  # a signal interrupts only the main thread
+                    raise stopping.Stopped
+                time.sleep(0.1)
         yield
+
+
+def _is_taken(lock: IO[str]) -> bool:
+    """If not, the caller now holds it."""
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # `using` has said so if there are no locks
+        return isinstance(error, BlockingIOError)
+    return False

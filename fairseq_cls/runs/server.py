@@ -6,10 +6,13 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
 from fairseq_cls.stopping import SIGNALS
 
+# A scheduler or a terminal signals every process. The server has to outlive a child that is saving.
+for _number in (*SIGNALS, signal.SIGINT):
+    signal.signal(_number, signal.SIG_IGN)
+
+torch: Any = importlib.import_module("torch")
 _is_importing = True
 
 
@@ -20,10 +23,6 @@ def _once_forked(ask: Callable[[], Any], until_then: object) -> Callable[[], Any
 # fairseq counts the GPUs as it is imported. That can start CUDA, which then fails after a fork.
 torch.cuda.device_count = _once_forked(torch.cuda.device_count, 0)
 torch.cuda.is_available = _once_forked(torch.cuda.is_available, False)
-
-# A scheduler signals every process of a job. The server has to outlive a child that is saving.
-for _number in SIGNALS:
-    signal.signal(_number, signal.SIG_IGN)
 
 importlib.import_module("fairseq_cls.tasks.command_line").warm_up()
 importlib.import_module("fairseq_cli.train")

@@ -11,17 +11,22 @@ import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.errors import UserError, disk_full, is_disk_full
+from fairseq_cls.files.cache import link_or_copy
 from fairseq_cls.files.storage import FolderFormat, checksum, checksums, write_text
 from fairseq_cls.runs.locks import FOLDER_LOCK, in_turn
+from fairseq_cls.runs.side_by_side import run_side_by_side
 
 logger = logging.getLogger(__name__)
 
 STEP = FolderFormat("fairseq-cls step", version=2, file="step.json")
+_ALIKE = 3  # a longer training would gain less from its neighbour than it loses in threads
 _Value = TypeVar("_Value")
 _Other = TypeVar("_Other")
 
@@ -46,6 +51,7 @@ class _Step:
     resumes: bool
     early: bool
     commands: Sequence[Sequence[str]]
+    small_updates: int
 
 
 class Steps:
@@ -65,6 +71,7 @@ class Steps:
         resumes: bool = False,
         early: bool = False,
         commands: Sequence[Sequence[str]] = (),
+        small_updates: int = 0,
         revision: int = 0,
     ) -> Path:
         """Plan a step, and return the folder that will hold its result.
@@ -76,6 +83,7 @@ class Steps:
             resumes: whether `build` can carry on in the folder of an interrupted attempt.
             early: run it first if its inputs allow, so that bad data is refused before training.
             commands: those of fairseq that `build` runs, for a dry run to show.
+            small_updates: those of a training that is too small to fill several cores.
             revision: raise it when a correction changes the result, so that old ones are redone.
         """
         text = json.dumps(settings, default=lambda v: v.name if isinstance(v, Path) else v.identity)
@@ -84,18 +92,26 @@ class Steps:
         folder = self._root / f"{name}-{fingerprint([key])[:10]}"
         record = {"settings": plain, "inputs": inputs, "revision": revision}
         early = early and all(self._steps[self._root / each].early for each in inputs)
-        self._steps.setdefault(folder, _Step(title, record, build, resumes, early, commands))
+        step = _Step(title, record, build, resumes, early, commands, small_updates)
+        self._steps.setdefault(folder, step)
         self.requests.append(folder)
         return folder
 
-    def carry_out(self, only: Collection[Path] | None = None) -> None:
-        """Other runs may be doing the same. Whichever comes to a step first builds it."""
-        for heading, folder, step in self._in_order(only):
+    def carry_out(self, only: Collection[Path] | None = None, threads: int = 1) -> None:
+        """Other runs may be doing the same. Whichever comes to a step first builds it.
+
+        Small trainings that do not depend on each other divide the `threads` between them.
+        """
+
+        def build(heading: str, folder: Path) -> None:
             logger.info("%s", heading)
             if not folder.exists():
                 with in_turn(self._root / ".locks" / folder.name):
                     if not folder.exists():
-                        _build(step, folder)
+                        _build(self._steps[folder], folder)
+
+        for group in self._in_order(only):
+            run_side_by_side([partial(build, *each) for each in group], threads)
 
     def has_commands_to_run(self, only: Collection[Path]) -> bool:
         return any(self._steps[folder].commands and not folder.exists() for folder in only)
@@ -103,18 +119,39 @@ class Steps:
     def describe(self, only: Collection[Path] | None = None) -> str:
         """Each step as a comment, and its fairseq commands as a shell would take them."""
         lines = []
-        for heading, folder, step in self._in_order(only):
+        for heading, folder in (each for group in self._in_order(only) for each in group):
             lines.append(f"# {heading}")
-            if step.commands:
-                lines += [f"# in {folder}", *map(shlex.join, step.commands)]
+            if commands := self._steps[folder].commands:
+                lines += [f"# in {folder}", *map(shlex.join, commands)]
         return "\n".join(lines)
 
-    def _in_order(self, only: Collection[Path] | None) -> Iterator[tuple[str, Path, _Step]]:
-        steps = [item for item in self._steps.items() if only is None or item[0] in only]
-        steps.sort(key=lambda item: not item[1].early)
-        for number, (folder, step) in enumerate(steps, 1):
+    def _in_order(self, only: Collection[Path] | None) -> Iterator[list[tuple[str, Path]]]:
+        """Groups of headings and folders. Finished steps stay in theirs, for the same threads."""
+        waiting = [folder for folder in self._steps if only is None or folder in only]
+        waiting.sort(key=lambda folder: not self._steps[folder].early)
+        numbers, total = count(1), len(waiting)
+
+        def take(folder: Path) -> tuple[str, Path]:
+            waiting.remove(folder)
             state = ": done before" * folder.exists()
-            yield f"[{number}/{len(steps)}] {step.title}{state}", folder, step
+            return f"[{next(numbers)}/{total}] {self._steps[folder].title}{state}", folder
+
+        while waiting:
+            first, *others = waiting
+            group, needed = [first], set[Path]()
+            for other in others if (updates := self._steps[first].small_updates) else ():
+                if updates / _ALIKE <= self._steps[other].small_updates <= updates * _ALIKE:
+                    before = self._behind(other, waiting)
+                    if not any(self._steps[each].commands for each in before):
+                        group.append(other)
+                        needed |= before
+            yield from ([take(folder)] for folder in others if folder in needed)
+            yield list(map(take, group))
+
+    def _behind(self, folder: Path, waiting: Collection[Path]) -> set[Path]:
+        """Those of `waiting` that it depends on."""
+        inputs = {self._root / name for name in self._steps[folder].record["inputs"]} & {*waiting}
+        return inputs.union(*(self._behind(each, waiting) for each in inputs))
 
     def discard(self) -> None:
         """Remove every step, and their run folder unless it holds something else."""
@@ -137,7 +174,8 @@ def read_step(folder: Path) -> dict[str, Any]:
 
 
 def _named_in(settings: str, steps: Iterable[Path]) -> list[str]:
-    return sorted((step.name for step in steps if step.name in settings), key=settings.index)
+    names = {step.name for step in steps}
+    return [word for word in dict.fromkeys(re.findall(r"[\w-]+", settings)) if word in names]
 
 
 def from_step(folder: Path) -> Path:
@@ -146,7 +184,8 @@ def from_step(folder: Path) -> Path:
 
 
 def copy_result(step: Path, folder: Path) -> None:
-    shutil.copytree(step, folder, dirs_exist_ok=True, ignore=lambda *_: [STEP.file])
+    own = shutil.ignore_patterns(STEP.file)
+    shutil.copytree(step, folder, ignore=own, copy_function=link_or_copy, dirs_exist_ok=True)
 
 
 def _build(step: _Step, folder: Path) -> None:

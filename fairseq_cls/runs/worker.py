@@ -18,7 +18,7 @@ def rank_flags(rank: object, device: object, host: str, port: object) -> list[st
     return [*place, "--distributed-init-method", f"tcp://{address}:{port}"]
 
 
-def forked(argv: list[str], folder: Path, log: Path, processes: int) -> None:
+def forked(argv: list[str], folder: Path, log: Path, shares: int) -> None:
     import torch
 
     parent = multiprocessing.parent_process()
@@ -27,8 +27,8 @@ def forked(argv: list[str], folder: Path, log: Path, processes: int) -> None:
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     os.chdir(folder)
-    if processes > 1:  # threads that compete for cores are many times slower
-        torch.set_num_threads(max(torch.get_num_threads() // processes, 1))
+    if shares > 1:  # threads that compete for cores are many times slower
+        torch.set_num_threads(max(torch.get_num_threads() // shares, 1))
     multiprocessing.set_start_method("fork", force=True)  # for data loaders, as in the real command
     _run(argv, parent.join)
 

@@ -3,8 +3,10 @@
 import shutil
 from pathlib import Path
 
+from fairseq_cls.files.cache import share_weights
 from fairseq_cls.models.hub import downloaded_revision
 from fairseq_cls.models.kind import Backbone
+from fairseq_cls.models.seq2seq.kind import Seq2Seq
 from fairseq_cls.runs.steps import Steps, fingerprint, fingerprint_files
 from fairseq_cls.store.checkpoint import read_checkpoint
 from fairseq_cls.store.export import export_model
@@ -23,14 +25,19 @@ def copy_model(steps: Steps, path: Path, lang: str | None = None) -> Path:
             export_model(path, folder)
         else:
             write_model_folder(open_model(path, lang), folder)
+        share_weights(folder / Seq2Seq.backbone_folder)
 
     settings = {"files": model_identity(str(path)), **({} if is_ours else {"lang": lang})}
     return steps.add("given-model", f"Copy {path}", settings, copy, early=True)
 
 
 def copy_backbone(steps: Steps, backbone: Backbone, prefix: str | None) -> Path:
+    def copy(folder: Path) -> None:
+        backbone.save(folder)
+        share_weights(folder)
+
     settings = {"model": model_identity(backbone.name), "prefix": prefix}
-    return steps.add("backbone", f"Copy {backbone.name}", settings, backbone.save, early=True)
+    return steps.add("backbone", f"Copy {backbone.name}", settings, copy, early=True)
 
 
 def copy_plugin(steps: Steps, path: Path) -> Path:

@@ -47,8 +47,6 @@ class Experiment:
             self.kind, self.pretrained = model.kind, (model.path, model.text_codecs()[0].vocabulary)
         if lr := self.kind.fine_tuning_lr:
             settings = replace(settings, preset=settings.preset.for_fine_tuning(lr))
-        if settings.precision in ("fp16", "amp"):
-            self.kind.check_half_precision()
         if prefix is not None and not (settings.summarizer or (backbone and self.kind.is_complete)):
             raise UserError(
                 "--summarizer-prefix is the prompt of a --summarizer, or of a pretrained "
@@ -67,6 +65,12 @@ class Experiment:
             self._shared[key] = make()
         shared: _Shared = self._shared[key]
         return shared
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its networks are of the size that gains little from a second thread."""
+        is_given = self.pretrained or self.given
+        return self.preset.arch == f"{MODEL_NAME}_tiny" and not is_given
 
     @cached_property
     def architecture(self) -> list[object]:

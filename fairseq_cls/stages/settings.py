@@ -96,7 +96,7 @@ class Settings:
     summarizer_prefix: str | None = None
     processes: int = 1
     precision: str | None = None
-    """fairseq's flag: "fp16", "bf16" or "amp"."""
+    """A flag of fairseq-train: "fp16", "bf16", "amp" or "fp32"."""
 
     @property
     def start(self) -> Path | None:

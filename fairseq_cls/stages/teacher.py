@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.seq2seq.kind import Seq2SeqBackbone
+from fairseq_cls.files.cache import share_weights
+from fairseq_cls.models.seq2seq.kind import Seq2Seq, Seq2SeqBackbone
 from fairseq_cls.runs.steps import Steps
 from fairseq_cls.runs.system import System
 from fairseq_cls.stages.copies import copy_model, model_identity
@@ -76,7 +77,11 @@ def given_summarizer(experiment: Experiment, inputs: Inputs, lang: str) -> Syste
     codecs = experiment.codecs_of(model)
     model = replace(model, codecs=codecs, decoding=model.decoding.within(codecs[1].max_length))
     settings = {"model": model_identity(name), "lang": lang, "prefix": prefix, **experiment.limits}
-    write = partial(write_model_folder, model)
+
+    def write(folder: Path) -> None:
+        write_model_folder(model, folder)
+        share_weights(folder / Seq2Seq.backbone_folder)
+
     step = experiment.steps.add("given-summarizer", f"Copy {name}", settings, write, early=True)
     return System(step, doc_in(lang), summary_in(lang), {"train": Rows.of([], [])})
 

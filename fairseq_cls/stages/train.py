@@ -15,6 +15,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.inference.device import choose_device, release_memory
 from fairseq_cls.plugins import PLUGIN_PREFIX
 from fairseq_cls.runs.commands import command_line, run_fairseq
+from fairseq_cls.runs.side_by_side import sharers
 from fairseq_cls.runs.steps import fingerprint_files, from_step
 from fairseq_cls.stages.copies import PLUGIN, copy_plugin
 from fairseq_cls.stages.data import Data
@@ -46,6 +47,7 @@ def plan_training(
         plugin = from_step(copy_plugin(steps, settings.plugin)) / PLUGIN
         chosen = replace(chosen, decisive=[*chosen.decisive, "--plugin", str(plugin)])
     files = {flag: fingerprint_files(path) for flag, path in chosen.files.items()}
+    is_small = experiment.is_small and chosen.processes == 1 and "arch" not in changes
     trained = steps.add(
         name,
         f"Train {name}: {chosen.updates:,} updates",
@@ -53,6 +55,7 @@ def plan_training(
         lambda folder: _train(folder, name, chosen),
         resumes=True,
         commands=[command_line("train", chosen.complete())],
+        small_updates=chosen.updates * is_small,
         revision=sum(getattr(each, "revision", 0) for each in code) + ("--amp" in words),
     )
     export = partial(_export, trained)
@@ -65,7 +68,8 @@ def _train(folder: Path, name: str, flags: TrainingFlags) -> None:
     release_memory()
     # Decided here, since a child that asks in another way can get another answer.
     device = ["--cpu"] if choose_device().type == "cpu" else []
-    with tqdm(total=updates, desc="training", unit="update", leave=False, disable=None) as bar:
+    label = f"{name}: " * (sharers() > 1)
+    with tqdm(total=updates, desc=name, unit="update", leave=False, disable=None) as bar:
         try:
             run_fairseq(
                 "train",
@@ -74,7 +78,7 @@ def _train(folder: Path, name: str, flags: TrainingFlags) -> None:
                 log=folder / "train.log",
                 processes=flags.processes,
                 device=device,
-                on_line=lambda line: _show_progress(line, bar, updates),
+                on_line=lambda line: _show_progress(line, bar, updates, label),
             )
         except UserError as error:
             raise UserError(str(error).replace("--set STEP.", f"--set {name}.")) from None
@@ -87,7 +91,7 @@ def _export(trained: Path, folder: Path) -> None:
     export_model(best if best.exists() else trained / "checkpoint_last.pt", folder)
 
 
-def _show_progress(line: str, bar: "tqdm[Any]", updates: int) -> None:
+def _show_progress(line: str, bar: "tqdm[Any]", updates: int, label: str) -> None:
     fields = line.split(" | ", 3)
     if len(fields) < 4:
         return
@@ -101,11 +105,11 @@ def _show_progress(line: str, bar: "tqdm[Any]", updates: int) -> None:
     elif source == "valid" and is_json:
         stats = json.loads(message)
         logger.info(
-            "  update %s of %d: validation loss %s, ROUGE-1 %s",
-            *(stats["valid_num_updates"], updates, stats["valid_loss"]),
+            "  %supdate %s of %d: validation loss %s, ROUGE-1 %s",
+            *(label, stats["valid_num_updates"], updates, stats["valid_loss"]),
             stats.get("valid_rouge1", "not measured"),
         )
     elif resumed := re.match(r"Loaded checkpoint .* @ (\d+) updates", message):
-        logger.info("  carrying on from update %s", resumed[1])
+        logger.info("  %scarrying on from update %s", label, resumed[1])
     elif level == "WARNING" and source.startswith("fairseq_cls."):
-        logger.warning("  %s", message)
+        logger.warning("  %s%s", label, message)

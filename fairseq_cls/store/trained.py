@@ -66,7 +66,11 @@ class TrainedModel:
             raise UserError(f"{origin} has settings of no network ({error}). Restore it.") from None
         if mismatch := self.weight_mismatch(model):
             raise UserError(f"{self.path} does not fit its own settings: {mismatch}. Restore it.")
-        model.load_state_dict(dict(self.weights))
+        if self.kind.is_complete:  # large, and mapped from its file: it is read only if it is used
+            for name, own in model.state_dict(keep_vars=True).items():
+                own.data = self.weights[name].to(own.dtype)
+        else:
+            model.load_state_dict(dict(self.weights))
         return model
 
     def dictionary_mismatch(self, index: int, vocabulary: Vocabulary, name: object) -> str | None:
@@ -113,7 +117,7 @@ class TrainedModel:
             if there != here and not name.endswith(_SINUSOID_TABLES):
                 return f"{name} is {there} there and {here} here"
         for name, first in tied_weights(theirs).items():
-            if not torch.equal(ours[name], ours[first]):
+            if not (ours[name].is_set_to(ours[first]) or torch.equal(ours[name], ours[first])):
                 return f"{name} is tied to {first} here, but not there"
         return None
 

@@ -50,8 +50,6 @@ def choose_network(
     vars(args).update(kind.settings_for(folder, origin, backbone, cfg.summarizer_prefix))
     if kind.is_complete and any(size != getattr(args, name) for name, size in asked.items()):
         logger.warning("A pretrained encoder-decoder keeps its shape: --arch and sizes do nothing.")
-    if getattr(args, "fp16", False) or getattr(args, "amp", False):
-        kind.check_half_precision()
 
 
 def give_first_weights(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Optional
 
+from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.data import Dictionary, ListDataset
 from fairseq.dataclass import FairseqDataclass
 from fairseq.tasks import FairseqTask, register_task
@@ -20,6 +21,7 @@ from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, TEACHER_ROLES, DataFolder, roles_of
 from fairseq_cls.defaults import SCRATCH
 from fairseq_cls.errors import UserError, check_range
+from fairseq_cls.hardware.cpu import tune_for_training
 from fairseq_cls.models.kind import set_defaults
 from fairseq_cls.models.kinds import open_backbone
 from fairseq_cls.models.teacher_student import POSITIONS, TeacherStudentModel
@@ -52,6 +54,7 @@ class SummarizationConfig(FairseqDataclass):
     max_target_positions: Optional[int] = option(None, "truncate summaries to this many pieces")
     eval_rouge: bool = option(False, "report ROUGE at each validation")
     eval_rouge_beam: int = option(1, "the beam for --eval-rouge")
+    fp32: bool = option(False, "multiply in fp32 also where bf16 is faster")
     save_interval_minutes: float = option(15.0, "also save this often; 0 for never")
 
     seed: int = II("common.seed")
@@ -85,6 +88,8 @@ class SummarizationTask(FairseqTask):
 
     @classmethod
     def setup_task(cls, cfg: SummarizationConfig, **_: Any) -> "SummarizationTask":
+        if loop.is_training():
+            tune_for_training()
         return cls(cfg)
 
     @property
@@ -142,17 +147,18 @@ class SummarizationTask(FairseqTask):
         return generator
 
     def train_step(
-        self, *args: Any, ignore_grad: bool = False, **kwargs: Any
+        self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, int, dict[str, Any]]:
-        loss, sample_size, logs = super().train_step(*args, ignore_grad=ignore_grad, **kwargs)
-        if ignore_grad:  # a stand-in for a batch that only other processes have
+        sample = _packed(sample, criterion)
+        loss, sample_size, logs = super().train_step(sample, model, criterion, *args, **kwargs)
+        if kwargs.get("ignore_grad"):  # a stand-in for a batch that only other processes have
             return loss, 0, {name: 0 * value for name, value in logs.items()}
         return loss, sample_size, logs
 
     def valid_step(
         self, sample: dict[str, Any], model: Any, criterion: Any
     ) -> tuple[Tensor, int, dict[str, Any]]:
-        loss, sample_size, logs = super().valid_step(sample, model, criterion)
+        loss, sample_size, logs = super().valid_step(_packed(sample, criterion), model, criterion)
         if not loss.isfinite():
             raise FloatingPointError("the validation loss is not finite")
         if self.cfg.eval_rouge:
@@ -254,3 +260,10 @@ class SummarizationTask(FairseqTask):
                 f"teaching {term.name} needs the same summaries for both. Make the data with "
                 "fairseq-cls backtranslate."
             )
+
+
+def _packed(sample: dict[str, Any], criterion: Any) -> dict[str, Any]:
+    """fairseq's cross-entropy needs no logits for padding. Ours ask for that themselves."""
+    if type(criterion) is LabelSmoothedCrossEntropyCriterion and not criterion.ignore_prefix_size:
+        return {**sample, "net_input": {**sample["net_input"], "packed": True}}
+    return sample

@@ -1,11 +1,14 @@
 """The model wrapper, the batches and the criterion, in this process."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
 from fairseq.models import ARCH_CONFIG_REGISTRY
+from fairseq.utils import apply_to_sample
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
@@ -14,6 +17,7 @@ from fairseq_cls.data.dataset import SummaryDataset, load_streams
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.losses import sinkhorn_divergence
 from fairseq_cls.models.teacher_student import TeacherStudentModel
+from support import GPU
 
 
 @pytest.fixture
@@ -104,6 +108,23 @@ def test_a_row_without_the_teachers_summary_gets_cross_entropy_only(student, dat
     )
     assert_close(both["sinkhorn"], alone["sinkhorn"])
     assert both["cross_entropy"] > alone["cross_entropy"]
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param(GPU, marks=pytest.mark.gpu, id="gpu")])
+def test_forward_and_backward_never_wait_for_the_device(student, dataset, task, device):
+    """A meta tensor has no values to wait for, and a GPU is told to raise."""
+    criterion = SinkhornKDCriterion(SinkhornKDConfig(sentence_avg=False), task)
+    rows = dataset.collater([dataset[0], dataset[1]])
+    batch = apply_to_sample(lambda each: each.to(device), rows)
+    with ExitStack() as stack:
+        if device == "meta":
+            stack.enter_context(mock.patch("torch.autocast"))
+        criterion(student.to(device).train(), batch)  # the first pass fills tables
+        if device == "cuda":
+            torch.cuda.set_sync_debug_mode("error")
+            stack.callback(torch.cuda.set_sync_debug_mode, "default")
+        criterion(student, batch)[0].backward()
+    assert all(each.grad.device.type == device for each in student.parameters())
 
 
 def test_batches_do_not_depend_on_the_global_random_state(dataset):

@@ -1,7 +1,6 @@
 """CTranslate2 and our faster use of fairseq's search, against fairseq's own."""
 
 import importlib.util
-import sys
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
@@ -15,8 +14,9 @@ from torch.testing import assert_close
 from fairseq_cls import Summarizer, UserError
 from fairseq_cls.corpus.demo import demo_records
 from fairseq_cls.data.dataset import END, network_input
+from fairseq_cls.inference.decoders.conversion import token_names
 from fairseq_cls.inference.decoders.ctranslate2 import CTranslate2Decoder
-from fairseq_cls.inference.decoders.ctranslate2_search import Search, token_names
+from fairseq_cls.inference.decoders.ctranslate2_search import Search
 from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.decoders.opening import open_decoder
 from fairseq_cls.inference.translation.documents import translate_documents
@@ -223,8 +223,9 @@ def test_int8_scores_as_fairseq_does(demo):
     ],
 )
 def test_a_network_that_it_cannot_run_falls_back_with_one_notice(teacher, caplog, changes):
-    assert isinstance(open_decoder(redesigned(teacher, changes), CPU, "int8"), FairseqDecoder)
-    assert ["so fairseq decodes" in message for message in caplog.messages] == [True]
+    for engine in (None, "int8"):  # only the one that was asked for is worth a notice
+        assert isinstance(open_decoder(redesigned(teacher, changes), CPU, engine), FairseqDecoder)
+    assert ["so torch decodes" in message for message in caplog.messages] == [True]
 
 
 def test_a_gpu_that_it_cannot_use_falls_back_with_one_notice(teacher, caplog):
@@ -245,25 +246,17 @@ def test_a_pretrained_encoder_falls_back_at_the_command_line(files):
     assert "CTranslate2 cannot run a pretrained encoder" in notice
 
 
-def test_without_the_extra_fairseq_decodes_or_the_command_says_what_to_install(files, monkeypatch):
+def test_a_cpu_uses_ctranslate2_by_default():
     model = read_model(STORED / "v1/model")
     assert isinstance(open_decoder(model, CPU, None), CTranslate2Decoder)
-    monkeypatch.setitem(sys.modules, "ctranslate2", None)
-    assert not importlib.util.find_spec("ctranslate2")
-    assert isinstance(open_decoder(model, CPU, None), FairseqDecoder)
-    cli("summarize", model.path, files.valid, "--engine", "int8").refused("pip install", "fast")
     with pytest.raises(UserError, match="no engine onnx"):
         Summarizer.load(model.path, engine="onnx")
 
 
 def test_a_run_with_another_engine_decodes_again_and_keeps_its_models(
-    files, parallel, tmp_path, monkeypatch, redone
+    files, parallel, tmp_path, redone
 ):
     command = ("run", "translate-summarize", *files.flags, *parallel, *TOY, "--out", tmp_path)
-    with monkeypatch.context() as without_extra:
-        without_extra.setitem(sys.modules, "ctranslate2", None)
-        cli(*command, "--engine", "int8").refused("pip install")
-        assert not list(tmp_path.glob("steps/*"))
     cli(*command, "--engine", "fairseq").ok()
     assert redone
     redone.clear()

@@ -33,7 +33,7 @@ def test_each_family_is_told_its_direction_and_aligned_past_that(
 ):
     options = {"tags": [">>cmn_Hant<<", ">>cmn_Hans<<", ">>yue<<"]} if family == "marian" else {}
     name = tiny_translator(family, tmp_path, records, **options)
-    translator, seen = open_translator(name, "en", "zh", None), {}
+    translator, seen = open_translator(name, "en", "zh", None, None, "fairseq"), {}
     tokenizer, network = translator._tokenizer, translator._model
     for part, module in (("encoder", network.get_encoder()), ("decoder", network.get_decoder())):
         module.register_forward_pre_hook(

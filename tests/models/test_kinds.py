@@ -61,7 +61,7 @@ def test_a_network_that_copies_teaches_learns_is_saved_and_decodes(kinds, files,
     (plugin := tmp_path / "copying.py").write_text(COPYING)
     flags = ("--plugin", plugin, "--set", "all.arch=teacher_student_copying", *TOY)
     outcome = cli("run", "sinkhorn", *files.flags, *flags, "--out", tmp_path).ok()
-    assert "CTranslate2 cannot run a network that copies" in outcome.err
+    assert "CTranslate2" not in outcome.err
     folder = tmp_path / "sinkhorn/model"
     assert json.loads((folder / "config.json").read_bytes())["network"]["copies"] is True
 

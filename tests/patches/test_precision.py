@@ -117,8 +117,9 @@ def test_divergence_stops_with_advice_and_keeps_a_good_checkpoint(
 def test_summarize_picks_up_the_gpu():
     stored, documents = ROOT / "tests/stored", ["北京新大桥开放。", "", "柏林大米出口减少"]
     for model in (stored / "v1/model", stored / "v2/model", stored / "v2/pipeline"):
-        summarizer, on_the_cpu = Summarizer.load(model), Summarizer.load(model, device="cpu")
-        assert {each.device.type for each in summarizer._engine.network.parameters()} == {GPU}
+        summarizer = Summarizer.load(model)
+        on_the_cpu = Summarizer.load(model, device="cpu", engine="fairseq")
+        assert {each.device.type for each in summarizer._decoder.network.parameters()} == {GPU}
         assert summarizer.summarize(documents) == on_the_cpu.summarize(documents)
 
 

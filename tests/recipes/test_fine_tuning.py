@@ -132,10 +132,13 @@ def test_the_four_recipes_fine_tune_it_in_bf16(files, models, records, tmp_path)
     assert "--backbone ../given-model-" in planned and "vocabulary" not in planned
 
 
-def test_fp16_is_advised_against_for_t5_alone(files, models, tmp_path):
-    for backbone, warns in ((models.t5, True), (models.mbart50, False)):
-        flags = ("--backbone", backbone, "--fp16", "--dry-run", "--out", tmp_path)
-        assert ("Use --bf16" in cli("run", "ncls", *files.flags, *flags).ok().err) == warns
+@pytest.mark.parametrize(("family", "overflows"), [("t5", True), ("mbart50", False)])
+def test_t5_alone_never_trains_in_fp16(files, models, tmp_path, family, overflows):
+    flags = ("--backbone", getattr(models, family), *BRIEF, "--fp16", "--start-from", "scratch")
+    outcome = cli("run", "ncls", *files.flags, *flags, "--no-report", "--out", tmp_path).ok()
+    (log,) = tmp_path.glob("steps/ncls-*/train.log")
+    assert ("are ignored" in outcome.err) == overflows
+    assert ("train_loss_scale" in logged(log, "train")[-1]) != overflows
 
 
 @pytest.mark.parametrize("recipe", ["sinkhorn", "gen-attn"])

@@ -12,7 +12,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fairseq_cls.runs.steps import Steps
-from fairseq_cls.stages import train as training
+from fairseq_cls.stages import copies
 from support import (
     TOY,
     built,
@@ -90,6 +90,26 @@ def test_a_resumed_training_has_the_same_losses(whole, data, teacher, tmp_path):
     assert_ends_as(whole, tmp_path)
 
 
+def test_products_in_bf16_change_little_and_resume_exactly(whole, data, teacher, tmp_path):
+    line = "import os; os.environ['FAIRSEQ_CLS_BF16'] = '1'"
+    flags = (*OFTEN, "--plugin", write_lines(tmp_path / "bf16.py", [line]))
+    straight = (
+        tmp_path / "straight",
+        distil(data, tmp_path / "straight", teacher, *flags, updates=8),
+    )
+    for updates in (3, 8):
+        distil(data, tmp_path / "resumed", teacher, *flags, updates=updates).ok()
+    assert_ends_as(straight, tmp_path / "resumed")
+    exact, rounded = (
+        [float(stats["loss"]) for stats in logged(outcome.ok(), "train_inner")]
+        for _, outcome in (whole, straight)
+    )
+    assert rounded == pytest.approx(exact, rel=0.005)
+    assert not same_weights(straight[0] / "checkpoint_last.pt", whole[0] / "checkpoint_last.pt")
+    distil(data, tmp_path / "fp32", teacher, *flags, "--fp32", updates=8).ok()
+    assert_ends_as(whole, tmp_path / "fp32")
+
+
 def test_a_kill_at_each_stage_of_a_save_loses_nothing(whole, data, teacher, tmp_path):
     """Each attempt gets a little further than the one before."""
     moments = ["before(torch, 'save', 1, die_half_way)"]
@@ -153,7 +173,7 @@ def test_so_does_a_step_in_python(files, teacher, tmp_path, monkeypatch):
         def fail(*_):
             raise error
 
-        monkeypatch.setattr(training, "export_model", fail)
+        monkeypatch.setattr(copies, "export_model", fail)
         return cli("run", "monolingual", *files.flags, "--teacher", teacher, "--out", tmp_path)
 
     run(OSError(errno.EDQUOT, "Disk quota exceeded")).refused("is full", tmp_path)
@@ -217,6 +237,27 @@ def test_a_stopped_run_leaves_no_process_and_carries_on_to_the_same_weights(
     for name in ("checkpoint_last.pt", "checkpoint_best.pt"):
         assert same_weights(*tmp_path.glob(f"*/steps/*/{name}"))
     assert len(list(tmp_path.glob("stopped/steps/*/*.pt"))) == 2
+
+
+def test_trainings_side_by_side_both_save_and_end_as_on_one_thread(files, tmp_path):
+    flags = ("run", "ncls", "sinkhorn", *files.flags, *TOY, *unhurried(tmp_path), "--max-update=20")
+    flags += ("--start-from", "scratch", "--set", "teacher.max-update=20", "--out")
+    command = [sys.executable, "-m", "fairseq_cls", *map(str, flags), tmp_path / "stopped"]
+    env = {**os.environ, "OMP_NUM_THREADS": "2", "PAUSE": "0.3"}
+
+    def updating():
+        logs = tmp_path.glob("stopped/steps/*.partial/train.log")
+        return sum("| train_inner |" in path.read_text() for path in logs)
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as run:
+        wait_until(lambda: run.poll() is not None or updating() == 2)
+        run.terminate()
+        said = run.communicate(timeout=60)[1]
+    assert run.returncode == 75
+    assert "ncls: Saved and stopped" in said and "teacher: Saved and stopped" in said
+    for out in ("stopped", "whole"):
+        cli(*flags, tmp_path / out).ok()
+    assert same_weights(*tmp_path.glob("*/sinkhorn/model"))
 
 
 @pytest.fixture(scope="module")

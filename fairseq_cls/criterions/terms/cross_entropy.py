@@ -25,7 +25,8 @@ class CrossEntropy(LossTerm):
     needs_teacher = False
 
     def __call__(self, batch: Batch, student: NetworkOutput, teacher: Any) -> Sums:
-        return {self.name: smoothed_loss(student.log_probs, batch["target"], self.cfg)}
+        target = student.packing.pack(batch["target"])
+        return {self.name: smoothed_loss(student.packed_log_probs, target, self.cfg)}
 
 
 def smoothed_loss(log_probs: Tensor, target: Tensor, cfg: Any) -> Tensor:

@@ -11,13 +11,12 @@ from fairseq_cls.models.teacher_student import NetworkOutput
 @register_term("generation")
 class Generation(LossTerm):
     options = CrossEntropyOptions
-    needs_logits = compares_positions = True
+    compares_positions = True
 
     def __call__(self, batch: Batch, student: NetworkOutput, teacher: TeacherOutput) -> Sums:
-        assert teacher.logits is not None
-        soft = generation_loss(student.log_probs, teacher.logits)
-        loss = soft.cross_entropy.where(teacher.mask, 0).sum()
-        if not teacher.mask.equal(student.mask):  # rows with no document for the teacher
-            untaught = batch["target"].masked_fill(teacher.mask, PAD)
-            loss = loss + smoothed_loss(student.log_probs, untaught, self.cfg)
-        return {self.name: loss, "kl": soft.kl.where(teacher.mask, 0).sum()}
+        pack, log_probs = student.packing.pack, student.packed_log_probs
+        soft = generation_loss(log_probs, teacher.output_layer(pack(teacher.states)))
+        # A row with no document for the teacher learns its gold summary.
+        untaught = pack(batch["target"].masked_fill(teacher.mask, PAD))
+        taught, kl = (each.where(pack(teacher.mask), 0).sum() for each in soft)
+        return {self.name: taught + smoothed_loss(log_probs, untaught, self.cfg), "kl": kl}

@@ -1,12 +1,13 @@
 """CTranslate2's beam search, made to give the results of fairseq's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from fairseq_cls.data.codec import Codec
+from fairseq_cls.inference.decoders.conversion import token_names
 from fairseq_cls.models.decoding import Decoding
 
 Ids = list[int]
@@ -21,11 +22,6 @@ class _Hypothesis(NamedTuple):
     """At the limit, where fairseq adds an end mark and charges for it."""
     is_inflated: bool
     """Perhaps, by the probability of pieces that a rule forbade."""
-
-
-def token_names(ids: Iterable[int]) -> list[str]:
-    """CTranslate2 takes strings. Ids in digits are unique, which a dictionary's need not be."""
-    return list(map(str, ids))
 
 
 class Search:
@@ -81,8 +77,7 @@ class Search:
         def read(names: list[str], mean: float) -> _Hypothesis:
             ids = list(map(int, names))
             is_cut = ids[-1] != marks.eos()
-            # The n-gram rule forbids something only where all but an n-gram's last piece recur.
-            met_a_rule = shortest > 1 or (ngram > 0 and _repeats(ids[:-1], ngram - 1))
+            met_a_rule = shortest > 1 or meets_repeat_rule(ids, ngram)
             whole, is_inflated = ids + [marks.eos()] * is_cut, met_a_rule and self._checks_rules
             return self._hypothesis(whole, mean * len(ids), is_cut, is_inflated)
 
@@ -113,6 +108,11 @@ class Search:
         parts = (list(part) for _, part in groupby(ids, lambda id: id == self._target.separator))
         repeats = any(_repeats(part, self._decoding.no_repeat_ngram) for part in parts)
         return len(ids) > self._decoding.min_length and not repeats
+
+
+def meets_repeat_rule(ids: Ids, ngram: int) -> bool:
+    """It forbids something only where all but an n-gram's last piece recur."""
+    return ngram > 0 and _repeats(ids[:-1], ngram - 1)
 
 
 def _repeats(ids: Ids, size: int) -> bool:

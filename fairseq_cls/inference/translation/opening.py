@@ -1,6 +1,5 @@
 """From what the user gave as --translator to a translator."""
 
-import logging
 from pathlib import Path
 
 from fairseq_cls.errors import UserError
@@ -11,8 +10,6 @@ from fairseq_cls.models.hub import import_transformers
 from fairseq_cls.store.checkpoint import read_model
 from fairseq_cls.store.folder import is_fairseq_model
 from fairseq_cls.text.languages import is_other_language
-
-logger = logging.getLogger(__name__)
 
 
 def open_translator(
@@ -35,9 +32,7 @@ def open_translator(
         if prefix is not None:
             raise UserError(f"{name} takes no prompt. Leave out --translator-prefix.")
         return TrainedTranslator(model, original, choose_device(device), engine)
-    if engine not in (None, "fairseq"):
-        logger.warning("--engine is for fairseq's models, so transformers decodes %s.", name)
     import_transformers()  # says what to install, before the next import fails
     from fairseq_cls.inference.translation.pretrained import PretrainedTranslator
 
-    return PretrainedTranslator(name, original, wanted, prefix, choose_device(device))
+    return PretrainedTranslator(name, original, wanted, prefix, choose_device(device), engine)

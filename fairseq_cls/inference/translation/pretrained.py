@@ -1,6 +1,7 @@
 """A Hugging Face sequence-to-sequence model as the translator."""
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,13 @@ from typing import Any
 import torch
 
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.cache import share_weights
+from fairseq_cls.inference.decoders.opening import in_ctranslate2
+from fairseq_cls.inference.decoders.pretrained import Converted
 from fairseq_cls.inference.translation.direction import set_direction
 from fairseq_cls.inference.translation.translator import Attention
-from fairseq_cls.models.hub import SAFELY, loading
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.hub import SAFELY, loading, stored_config, weights_identity
 from fairseq_cls.text.normalization import normalize
 from fairseq_cls.text.spans import Span, locate_pieces, trimmed
 from fairseq_cls.text.spelling import Speller
@@ -21,11 +26,18 @@ _BEAM_TO_REPHRASE = 4
 
 
 class PretrainedTranslator:
-    batch_pieces, workers = 1500, 1
+    batch_pieces = 1500
 
     def __init__(
-        self, name: str, original: str, wanted: str, prefix: str | None, device: torch.device
+        self,
+        name: str,
+        original: str,
+        wanted: str,
+        prefix: str | None,
+        device: torch.device,
+        engine: str | None = None,
     ) -> None:
+        self._name, self._device, self._engine = name, device, engine
         self._tokenizer, self._model = _load(name)
         self.reads, self.speller = original, Speller(self._read_back)
         config = self._model.to(device).config
@@ -43,10 +55,22 @@ class PretrainedTranslator:
     def symbols(self) -> Sequence[str]:
         return list(self._tokenizer.get_vocab())
 
+    @property
+    def workers(self) -> int:
+        return self._converted.workers if self._converted else 1
+
+    @cached_property
+    def _converted(self) -> Converted | None:
+        """Made when it first translates. Until it aligns, torch then reads none of its weights."""
+        identity = weights_identity(self._name), stored_config(self._model.config)
+        arguments = lambda: _load(self._name)[1], identity, self._end, self._device
+        return in_ctranslate2(partial(Converted, *arguments), self._device, self._engine)
+
     def save(self, folder: Path) -> None:
         self._model.config.name_or_path = self._tokenizer.name_or_path = ""  # no outside path
         self._model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
+        share_weights(folder)
 
     def spans(self, sentence: str) -> list[Span]:
         return list(self._pieces(sentence, written=False, limit=None).values())
@@ -90,15 +114,26 @@ class PretrainedTranslator:
     ) -> list[list[int]]:
         defaults = self._model.generation_config
         start = [defaults.decoder_start_token_id, *self._opening]
+        texts = [self._prefix + sentence for sentence in sentences]
+        barred = [*(defaults.bad_words_ids or []), *barred]
+        if self._converted:
+            sources = self._tokenizer(texts, truncation=True, max_length=self._positions).input_ids
+            decoding = Decoding(
+                beam=beam,
+                max_length=min(longest, self._positions - len(start)),
+                length_penalty=1 if defaults.length_penalty is None else defaults.length_penalty,
+                no_repeat_ngram=defaults.no_repeat_ngram_size or 0,
+            )
+            return self._converted.search(sources, start, decoding, barred)
         output = self._model.generate(
-            **self._batch([self._prefix + sentence for sentence in sentences]),
+            **self._batch(texts),
             decoder_input_ids=torch.tensor([start] * len(sentences), device=self._model.device),
             num_beams=beam,
             do_sample=False,
             min_new_tokens=1,
             max_length=min(len(start) + longest + 1, self._positions),
             max_new_tokens=None,
-            bad_words_ids=[*(defaults.bad_words_ids or []), *barred] or None,
+            bad_words_ids=barred or None,
         )
         rows = output[:, len(start) :].tolist()
         return [list(takewhile(lambda token: token != self._end, row)) for row in rows]

@@ -26,8 +26,10 @@ class Translator(Protocol):
     max_length: int
     """The most pieces that it is given at once."""
     batch_pieces: int
-    workers: int
-    """How many threads may call `generate` at once."""
+
+    @property
+    def workers(self) -> int:
+        """How many threads may call `generate` at once."""
 
     @property
     def symbols(self) -> Sequence[str]:

@@ -1,6 +1,5 @@
 """A pretrained encoder-decoder as a kind of network, and as the backbone that a user names."""
 
-import logging
 import unicodedata
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
@@ -24,14 +23,13 @@ from fairseq_cls.text.columns import Column
 from fairseq_cls.text.languages import Language, closest_tag
 from fairseq_cls.text.vocabulary import Vocabulary
 
-logger = logging.getLogger(__name__)
-
 
 class Seq2Seq(NetworkKind):
     setting = SETTING
     description = "a pretrained encoder-decoder under fairseq-cls"
     backbones = "a T5, mT5, BART, mBART, M2M or NLLB, such as google-t5/t5-small"
     is_complete, backbone_folder = True, "transformers"
+    scores_states_alone = True
 
     @cached_property
     def config(self) -> Seq2SeqConfig:
@@ -81,11 +79,9 @@ class Seq2Seq(NetworkKind):
                 "Give a model that knows the language, such as google/mt5-small."
             )
 
-    def check_half_precision(self) -> None:
-        if self.config.family.overflows_fp16:
-            logger.warning(
-                "T5 and mT5 often overflow under --fp16 and --amp. Use --bf16, or full precision."
-            )
+    @property
+    def overflows_fp16(self) -> bool:
+        return self.config.family.overflows_fp16
 
     def language_mark(self, lang: str) -> int:
         code = closest_tag(lang, self.config.tags) if lang and self.config.tags else None

@@ -17,8 +17,8 @@ from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor, nn
 
 from fairseq_cls.models.hub import import_transformers
-from fairseq_cls.models.kind import ALL_PRETRAINED
 from fairseq_cls.models.seq2seq.config import TAG, Seq2SeqConfig
+from fairseq_cls.models.seq2seq.cross_attention import SharedKeys, cross_attentions
 
 _Encoded = dict[str, list[Tensor]]
 
@@ -39,8 +39,6 @@ def build_seq2seq(
         model.lm_head.weight = nn.Parameter(torch.empty_like(model.lm_head.weight))
     if getattr(args, "checkpoint_activations", False):
         model.gradient_checkpointing_enable({"use_reentrant": False})
-    for parameter in model.parameters():
-        parameter.param_group = ALL_PRETRAINED
     return Seq2SeqEncoder(dictionary, model, config), Seq2SeqDecoder(dictionary, model, config)
 
 
@@ -70,10 +68,13 @@ class Seq2SeqEncoder(FairseqEncoder):
         ids = torch.cat([self.before.expand(rows, -1), ids], dim=1)
         read = nn.functional.pad(real.scatter(1, places, True), (len(self.before), 0), value=True)
         states = self.model(input_ids=ids, attention_mask=read.long()).last_hidden_state
-        return {"states": [states], "read": [read], "encoder_padding_mask": [src_tokens.eq(pad)]}
+        encoded = {"states": states, "read": read, "encoder_padding_mask": src_tokens.eq(pad)}
+        encoded["documents"] = torch.arange(rows, device=ids.device)
+        return {name: [each] for name, each in encoded.items()}
 
     def reorder_encoder_out(self, encoder_out: _Encoded, new_order: Tensor) -> _Encoded:
-        return {name: [each[new_order]] for name, (each,) in encoder_out.items()}
+        """A search only notes the document of each hypothesis. The states stay as they are."""
+        return {**encoder_out, "documents": [encoder_out["documents"][0][new_order]]}
 
     def max_positions(self) -> int:
         return self._max_length
@@ -104,11 +105,15 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
         if incremental_state is None:
             states, extra = self.extract_features(prev_output_tokens, encoder_out, **options)
             return self.output_layer(states), extra
+        (read,), (encoded,) = encoder_out["read"], encoder_out["states"]
         if "cache" not in incremental_state:
             library = import_transformers()
             parts = library.DynamicCache(), library.DynamicCache()
             incremental_state["cache"] = library.EncoderDecoderCache(*parts)
-        states = self._decode(prev_output_tokens, encoder_out, incremental_state["cache"])
+            incremental_state["keys"] = SharedKeys(cross_attentions(self.model), encoded, read)
+        unread = encoded.new_zeros(len(prev_output_tokens), 1, encoded.size(2))
+        with incremental_state["keys"].serving(*encoder_out["documents"]):
+            states = self._decode(prev_output_tokens, unread, None, incremental_state["cache"])
         logits = self.output_layer(states[:, -1:])
         if self._is_t5:  # its <s> only repeats its padding
             logits[..., self.dictionary.bos()] = -torch.inf
@@ -122,18 +127,17 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
         alignment_heads: int | None = None,
     ) -> tuple[Tensor, dict[str, Any]]:
         """The extra "states" and "attn" are free of the dropout that the library's would have."""
-        layer = -1 if alignment_layer is None else alignment_layer
+        cross = cross_attentions(self.model)[-1 if alignment_layer is None else alignment_layer]
+        watched, heads, scale = {"query": cross.query, "key": cross.key}, cross.heads, cross.scale
         if self._is_t5:
-            cross = self.model.block[layer].layer[1].EncDecAttention
-            watched = {"query": cross.q, "key": cross.k, "states": self.model.final_layer_norm}
-            heads, scale = cross.n_heads, 1.0
-        else:
-            cross = self.model.layers[layer].encoder_attn
-            watched = {"query": cross.q_proj, "key": cross.k_proj}
-            heads, scale = cross.num_heads, cross.scaling
+            watched["states"] = self.model.final_layer_norm
+        encoded, read, padding = (
+            encoder_out[name][0].index_select(0, *encoder_out["documents"])
+            for name in ("states", "read", "encoder_padding_mask")
+        )
         with _outputs_of(watched) as seen:
-            states = self._decode(prev_output_tokens, encoder_out)
-        (padding,), ours = encoder_out["encoder_padding_mask"], slice(len(self.start) - 1, None)
+            states = self._decode(prev_output_tokens, encoded, read.long())
+        ours = slice(len(self.start) - 1, None)
         query, key = (
             torch.unflatten(each.float(), 2, (heads, -1))[:, :, :alignment_heads]
             for each in (
@@ -153,11 +157,7 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
     def reorder_incremental_state_scripting(
         self, incremental_state: Mapping[str, Any], new_order: Tensor
     ) -> None:
-        cache = incremental_state["cache"]
-        cache.self_attention_cache.reorder_cache(new_order)
-        # The hypotheses of one document read the same keys, so those only move when one is done.
-        if len(new_order) != len(cache.cross_attention_cache.layers[0].keys):
-            cache.cross_attention_cache.reorder_cache(new_order)
+        incremental_state["cache"].self_attention_cache.reorder_cache(new_order)
 
     def max_positions(self) -> int:
         return self._max_length
@@ -166,15 +166,17 @@ class Seq2SeqDecoder(FairseqIncrementalDecoder):
         ids: Tensor = self.library_ids.expand(*logits.shape[:-1], -1)
         return ids
 
-    def _decode(self, previous: Tensor, encoded: _Encoded, cache: Any = None) -> Tensor:
+    def _decode(
+        self, previous: Tensor, encoded: Tensor, read: Tensor | None, cache: Any = None
+    ) -> Tensor:
         """A row that opens with a language's tag is written in it, and not in the config's."""
         theirs, has_tag = self.library_ids[previous], previous[:, :1].ne(self.dictionary.eos())
         start = theirs[:, :1].where(has_tag & self.is_tag.bool(), self.start)
         ids = torch.cat([start, theirs[:, 1:]], dim=1)
         states: Tensor = self.model(
             input_ids=ids if cache is None else ids[:, cache.get_seq_length() :],
-            encoder_hidden_states=encoded["states"][0],
-            encoder_attention_mask=encoded["read"][0].long(),
+            encoder_hidden_states=encoded,
+            encoder_attention_mask=read,
             use_cache=cache is not None,
             cache=cache,
         ).last_hidden_state

@@ -1,0 +1,131 @@
+"""Pretrained encoder-decoders in CTranslate2. Their torch weights stay unread on the disk."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_cls.data.codec import Codec
+from fairseq_cls.inference.decoders.conversion import Conversion, token_names
+from fairseq_cls.inference.decoders.ctranslate2_search import meets_repeat_rule
+from fairseq_cls.inference.decoders.decoder import Decoder
+from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
+from fairseq_cls.inference.device import in_batches
+from fairseq_cls.models.decoding import Decoding
+from fairseq_cls.models.hub import weights_identity
+from fairseq_cls.models.seq2seq.config import Seq2SeqConfig
+from fairseq_cls.models.seq2seq.conversion import check_convertible, specification
+from fairseq_cls.models.teacher_student import TeacherStudentModel
+from fairseq_cls.store.checkpoint import read_model
+
+Ids = list[int]
+_DOCUMENT_PIECES = 4096  # in a batch. Each has a key and a value in every layer of the decoder
+_MOST_REDONE, _FEW = 0.25, 4  # with more, fairseq alone is quicker
+
+
+class Converted:
+    """A model of `transformers`, by that library's ids."""
+
+    def __init__(
+        self, load: Callable[[], Any], identity: object, end: int, device: torch.device, kind: str
+    ) -> None:
+        """`load` gives the model anew, so that its memory is freed. Raises `Unconvertible`."""
+        conversion = Conversion(lambda: specification(load()), end, device, kind)
+        self.translator, self._end = conversion.once(identity), end
+        self.workers: int = self.translator.num_translators
+
+    def search(
+        self, sources: Sequence[Ids], start: Ids, decoding: Decoding, barred: Sequence[Ids]
+    ) -> list[Ids]:
+        """What the decoder writes after `start`, with no end mark."""
+        assert decoding.max_length
+        forced, has_choice = len(start) - 1, decoding.beam > 1
+        results = self.translator.translate_batch(
+            list(map(token_names, sources)),
+            [token_names(start)] * len(sources),
+            beam_size=decoding.beam,
+            num_hypotheses=decoding.beam,
+            max_input_length=0,
+            max_decoding_length=forced + decoding.max_length,
+            min_decoding_length=forced + decoding.min_length,
+            no_repeat_ngram_size=decoding.no_repeat_ngram,
+            suppress_sequences=list(map(token_names, barred)),
+            length_penalty=1,  # so a score is the mean over pieces
+            return_scores=has_choice,
+            return_end_token=True,
+        )
+
+        def ranked(names: list[str], mean: float) -> tuple[float, Ids]:
+            ids = [id_ for id_ in map(int, names[forced:]) if id_ != self._end]
+            return decoding.score(mean * len(names), len(ids) + 1), ids
+
+        return [max(map(ranked, each.hypotheses, each.scores or [0]))[1] for each in results]
+
+
+class PretrainedDecoder(Decoder):
+    """CTranslate2's beam search gives a forbidden piece's probability to the others.
+
+    A name that may not be repeated is then misspelled for free. So fairseq searches wherever a rule
+    binds, unless the weights are rounded, which gives other text anyway.
+    """
+
+    def __init__(
+        self,
+        network: TeacherStudentModel,
+        target: Codec,
+        device: torch.device,
+        compute_type: str,
+        path: Path,
+    ) -> None:
+        """`path` is the model folder or the checkpoint of `network`."""
+        super().__init__(network, target)
+        self._config: Seq2SeqConfig = network.kind.config  # type: ignore[attr-defined]
+
+        def load() -> Any:
+            return read_model(path).build(*[target.dictionary] * 2).decoder.library_model
+
+        identity = weights_identity(str(path)), self._config.library
+        check_convertible(network.decoder.library_model.config)
+        end, self._is_rounded = self._config.specials[2], compute_type == "int8"
+        self._convert = cache(partial(Converted, load, identity, end, device, compute_type))
+        if self._is_rounded or device.type != "cpu":
+            self._convert()
+        self.workers = torch.get_num_threads() if device.type == "cpu" else 1
+        self._fairseq, self._searched, self._redone = FairseqDecoder(network, target), 0, 0
+        self._our_ids = {theirs: ours for ours, theirs in enumerate(self._config.library_ids)}
+
+    def search(
+        self, documents: Sequence[Tensor], decoding: Decoding, batch_size: int, workers: int = 1
+    ) -> list[Tensor]:
+        if self._is_rounded or decoding.beam == 1:
+            return self._search(documents, decoding, batch_size, workers)
+        if decoding.min_length > 1 or self._redone > _MOST_REDONE * self._searched + _FEW:
+            return self._fairseq.search(documents, decoding, batch_size)
+        found, ngram = (
+            self._search(documents, decoding, batch_size, workers),
+            decoding.no_repeat_ngram,
+        )
+        bound = [row for row, ids in enumerate(found) if meets_repeat_rule(ids.tolist(), ngram)]
+        redone = self._fairseq.search([documents[row] for row in bound], decoding, batch_size)
+        self._searched, self._redone = self._searched + len(found), self._redone + len(bound)
+        return list((dict(enumerate(found)) | dict(zip(bound, redone, strict=True))).values())
+
+    def _search(
+        self, documents: Sequence[Tensor], decoding: Decoding, batch_size: int, workers: int
+    ) -> list[Tensor]:
+        model = self._convert()
+        theirs, (before, after, start) = self._config.library_ids, self._config.frame
+        _, pad, end, unknown = self._config.specials
+        barred = [[id_] for id_ in {pad, unknown, *(theirs[i] for i in self.target.forbidden)}]
+        decoding = self.bounded(decoding)
+
+        def search(batch: Sequence[Tensor]) -> list[Ids]:
+            sources = [[*before, *(theirs[i] for i in ids.tolist()), *after] for ids in batch]
+            return model.search(sources, list(start), decoding, barred)
+
+        sizes = list(map(len, documents))
+        found = in_batches(search, documents, sizes, _DOCUMENT_PIECES, batch_size, workers)
+        return [torch.tensor([self._our_ids[id_] for id_ in (*ids, end)]) for ids in found]
