@@ -8,6 +8,7 @@ By default a CPU is timed on one thread and on all of them.
 
 import argparse
 import contextlib
+import importlib.util
 import io
 import logging
 import os
@@ -17,7 +18,6 @@ import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
@@ -26,10 +26,10 @@ import torch
 from timing import median_seconds
 
 import fairseq_cls.tasks  # noqa: F401
+from corpus import cells
 from fairseq_cls import Summarizer
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.files.tables.columns import ColumnReader
-from fairseq_cls.files.tables.options import Reading
+from fairseq_cls.defaults import ENGINES
 from fairseq_cls.inference.translation.documents import translate_documents
 from fairseq_cls.inference.translation.opening import open_translator
 from fairseq_cls.models.decoding import Decoding
@@ -40,7 +40,6 @@ from fairseq_cls.store.checkpoint import read_model
 from fairseq_cls.store.export import export_model
 from fairseq_cls.text.sentences import split_sentences
 
-_ENGINES = ("fairseq", *(("ctranslate2", "int8") if find_spec("ctranslate2") else ()))
 _STOCK = "fairseq-generate"
 _Decode = Callable[[], list[str]]
 
@@ -77,7 +76,8 @@ def stock_decoder(
 def compare(
     title: str, stock: _Decode, ours: Callable[[str], list[str]], judge: Callable[[list[str]], str]
 ) -> list[list[str]]:
-    decoders: dict[str, _Decode] = {name: partial(ours, name) for name in _ENGINES}
+    engines = ENGINES if importlib.util.find_spec("ctranslate2") else ["fairseq"]  # the GPU bundle
+    decoders: dict[str, _Decode] = {name: partial(ours, name) for name in engines}
     decoders = {_STOCK: stock, **decoders}
     texts: dict[str, list[str]] = {}
 
@@ -131,10 +131,6 @@ def translating(table: Path, checkpoint: Path, folder: Path, beam: int) -> list[
         return [each.text for each in translate_documents(translator, sentences, beam)]
 
     return compare(f"translate {len(sentences):,}, beam {beam}", stock, translate, lambda _: "")
-
-
-def cells(table: Path, header: str) -> list[str]:
-    return list(ColumnReader(table, Reading(), header, default=None))
 
 
 def train_on_demo(folder: Path) -> list[Path]:

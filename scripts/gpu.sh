@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# The GPU tests, both criteria in fp16 and bf16, and the benchmarks, within 9 minutes. It uses the
+# The GPU tests, both criteria in each precision, and the benchmarks, within 9 minutes. It uses the
 # bundle of scripts/bundle.sh if that is here, and otherwise .venv.
-#   scripts/gpu.sh [--out FOLDER] [--rehearse] [ARGUMENTS OF PYTEST...]
+#   scripts/gpu.sh [--out FOLDER] [--minutes N] [--rehearse] [ARGUMENTS OF PYTEST...]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -26,8 +27,8 @@ from fairseq_cls.inference.device import describe_device, require_gpus
 from fairseq_cls.report.tables import render_table
 
 _ROOT = Path(__file__).parents[2]
-# Seconds from the start. The benchmarks come last, to have the GPU to themselves.
-_TRAINED_BY, _DONE_BY = 330, 525
+# Of the time. The benchmarks come last, to have the GPU to themselves.
+_TRAINED_BY, _DONE_BY = 0.6, 0.97
 _UPDATES = 400
 _LEARNED = 0.5  # ROUGE-1 on the demo, where chance is 0.1
 _PASSED = "passed"
@@ -75,9 +76,10 @@ def training(work: Path, recipe: str, precision: str, on_gpu: bool) -> Job:
         f"--{name}={work}/demo/{name}.jsonl" for name in ("train", "valid", "test", "parallel")
     ]
     flags = ("--source-lang=zh", "--target-lang=en", f"--max-update={_UPDATES}", "--no-report")
-    place = (f"--out={work}/{recipe}-{precision}", f"--{precision}", *["--gpus=1"] * on_gpu)
+    place = [f"--out={work}/{recipe}-{precision}", *["--gpus=1"] * on_gpu]
+    place += [f"--{precision}"] * (precision != "default")
     return Job(
-        f"{recipe} in {precision}", ["-m", "fairseq_cls", "run", recipe, *files, *flags, *place]
+        f"{recipe}, {precision}", ["-m", "fairseq_cls", "run", recipe, *files, *flags, *place]
     )
 
 
@@ -101,6 +103,7 @@ def benchmarks(work: Path, on_gpu: bool) -> list[Job]:
     sizes = ("tiny", "base", "bert") if on_gpu else ("tiny",)  # the others take a CPU an hour
     return [
         Job("Sinkhorn benchmark", ["benchmarks/sinkhorn.py"]),
+        Job("training benchmark", ["benchmarks/training.py", "small" if on_gpu else "tiny"]),
         Job("decoding benchmark", decoding),
         *(Job(f"update benchmark, {size}", ["benchmarks/updates.py", size]) for size in sizes),
     ]
@@ -131,9 +134,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/gpu.sh", description=__doc__, allow_abbrev=False)
     parser.add_argument("--out", type=Path, default=Path("runs/gpu"), metavar="FOLDER")
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, with no time limit")
+    parser.add_argument("--minutes", type=float, default=9, help="stop within this time")
     parser.add_argument("--spent", type=int, default=0, help=argparse.SUPPRESS)
     args, for_pytest = parser.parse_known_args()
     start, on_gpu = time.monotonic() - args.spent, not args.rehearse
+    trained_by, done_by = (start + 60 * args.minutes * part for part in (_TRAINED_BY, _DONE_BY))
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     os.environ |= {
         "CUDA_VISIBLE_DEVICES": first * on_gpu,
@@ -146,14 +151,14 @@ def main() -> None:
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(cores) as pool:
         write_demo((work := Path(name)) / "demo")
-        runs = [(recipe, half) for recipe in ("gen-attn", "sinkhorn") for half in ("fp16", "bf16")]
+        runs = list(product(("gen-attn", "sinkhorn"), ("default", "fp16", "bf16")))
         jobs = [training(work, *each, on_gpu) for each in runs]
         jobs.append(tested := tests(min(max(cores - len(runs), 1), 8), for_pytest))
-        list(pool.map(partial(Job.run, deadline=start + _TRAINED_BY if on_gpu else None), jobs))
+        list(pool.map(partial(Job.run, deadline=trained_by if on_gpu else None), jobs))
         details = [judge(job, work / "-".join(run)) for job, run in zip(jobs, runs, strict=False)]
         details.append(tested.out.strip().rpartition("\n")[2])
         for job in (measured := benchmarks(work, on_gpu)):
-            job.run(start + _DONE_BY if on_gpu else None)
+            job.run(done_by if on_gpu else None)
     jobs += measured
     text = report(jobs, details + [""] * len(measured), measured, time.monotonic() - start)
     with out.writing() as draft:
