@@ -3,6 +3,8 @@
 Commands import torch and fairseq only as they run, so that --help and scoring answer at once.
 """
 
+import atexit
+import gc
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
@@ -41,6 +43,9 @@ _COMMANDS = [import_module(f"fairseq_cls.cli.{name}") for name in _MODULES]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours. Searching torch's modules for garbage takes seconds
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     args = _parser().parse_args(argv)
     args.argv = list(sys.argv[1:] if argv is None else argv)
     return execute_reporting_errors(args.execute, args)

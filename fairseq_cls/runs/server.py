@@ -12,6 +12,7 @@ from fairseq_cls.stopping import SIGNALS
 for _number in (*SIGNALS, signal.SIGINT):
     signal.signal(_number, signal.SIG_IGN)
 
+gc.disable()
 torch: Any = importlib.import_module("torch")
 _is_importing = True
 
@@ -29,3 +30,4 @@ importlib.import_module("fairseq_cli.train")
 importlib.import_module("torch._dynamo")  # optimizers import it on first use, which takes seconds
 _is_importing = False
 gc.freeze()  # or each child would search, and so copy, all of these objects
+gc.enable()
