@@ -43,6 +43,7 @@ class Plan:
         self._experiment, self._inputs, self._is_zero_shot = experiment, inputs, zero_shot
         self._teacher_lang = self.target if zero_shot else self.source
         self._stage_names: set[str] = set()
+        self._translates = False
 
     def pairs(self, document_lang: str, summary_lang: str) -> Data:
         """Documents and their summaries. Those in two languages are limited by --triples."""
@@ -170,8 +171,14 @@ class Plan:
 
     def translator(self) -> PendingTranslator:
         """From the source language to the target language: the user's, or one of --parallel."""
+        self._translates = True
         arguments = self._experiment, self._inputs, self.source, self.target
         return self._experiment.once("translator", lambda: translators.plan_translator(*arguments))
+
+    @property
+    def translator_at_hand(self) -> PendingTranslator | None:
+        """The same, if the recipe has planned it anyway."""
+        return self.translator() if self._translates else None
 
     def fine_tune(self, translator: PendingTranslator, triples: Data) -> PendingTranslator:
         """On their pairs of summaries."""

@@ -17,6 +17,7 @@ from fairseq_cls.runs.publishing import Entry, Publisher
 from fairseq_cls.runs.results import read_results, results_lock
 from fairseq_cls.runs.steps import Steps
 from fairseq_cls.runs.sweeps import effective_settings, result_name
+from fairseq_cls.stages.baselines import plan_baselines
 from fairseq_cls.stages.experiment import Experiment
 from fairseq_cls.stages.pipeline import with_search
 from fairseq_cls.stages.settings import Variant
@@ -105,8 +106,10 @@ class Run:
         self, recipe: Recipe, experiment: Experiment, inputs: Inputs, variant: Variant
     ) -> Entry:
         name, evaluation = recipe.name, self._evaluation
-        system = system_of(recipe.plan(Plan(experiment, inputs, name, recipe.zero_shot)))
+        system = system_of(recipe.plan(plan := Plan(experiment, inputs, name, recipe.zero_shot)))
         system = with_search(self.steps, name, system, experiment.overrides.for_step("decoding"))
         splits = [*(["valid"] if "valid" in system.splits else []), *evaluation.tests]
         summaries = {s: plan_summaries(experiment, evaluation, name, system, s) for s in splits}
-        return Entry(name, recipe.zero_shot, variant.values, system, summaries)
+        baselines = plan_baselines(self.steps, evaluation, system, splits, plan.translator_at_hand)
+        facts = baselines, experiment.is_pretrained
+        return Entry(name, recipe.zero_shot, variant.values, system, summaries, *facts)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fairseq_cls.files.tables.source import first_numbers
 from fairseq_cls.report.tables import percent, render_table
+from fairseq_cls.report.verdict import best_result, verdict
 from fairseq_cls.runs.results import METRICS, is_near_chance, is_split, read_results
 from fairseq_cls.scoring.scorer import label
 from fairseq_cls.text.columns import Column
@@ -37,7 +38,8 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     scores = [result[split] for result in results.values() for split in splits if split in result]
     with_third = any(each.get("protocol") == "nguyen-luu" for each in scores)
     metrics = [metric for metric in METRICS if with_third or metric != "rouge3"]
-    parts.append(_score_table(results, splits, metrics))
+    best = best_result(results)
+    parts.append(_score_table(results, splits, metrics, best and best[0]))
     parts += _near_chance(results, splits)
     means = {k: m for k, m in read_results(run, "over_seeds").items() if results.keys() & m["of"]}
     if means:
@@ -46,7 +48,8 @@ def describe_run(run: Path, names: Sequence[str], program: str) -> str:
     if names[-1] in examples:
         document = examples[names[-1]][0]["document"][:_LONGEST_DOCUMENT]
         command = f"echo {shlex.quote(document)} | {summarize}"
-    return "\n\n".join([*parts, *_examples(results, examples), f"Try next:\n  {command}"])
+    parts += [*_examples(results, examples), f"Try next:\n  {command}"]
+    return "\n\n".join(parts + ([verdict(best[0], results[best[0]], best[1])] if best else []))
 
 
 def describe_back_translation(report: Mapping[str, Any]) -> str:
@@ -74,7 +77,10 @@ def _describe_bleu(bleu: Mapping[str, Any], translator: str) -> str:
     )
 
 
-def _score_table(results: Mapping[str, Any], splits: Sequence[str], metrics: Sequence[str]) -> str:
+def _score_table(
+    results: Mapping[str, Any], splits: Sequence[str], metrics: Sequence[str], best: str | None
+) -> str:
+    """With the trivial baselines of the result `best`."""
     table = [["recipe", "writes", "split", "rows", *map(label, metrics), "by chance"]]
     recalled: dict[str, None] = {}
     for split in splits:
@@ -85,8 +91,14 @@ def _score_table(results: Mapping[str, Any], splits: Sequence[str], metrics: Seq
                 table.append([*row, *map(percent, [*shares, scores["rouge1_by_chance"]])])
                 if scores["measure"] == "r":
                     recalled[split] = None
+        if best and (scores := results[best].get(split)):
+            for name, own in scores.get("baselines", {}).items():
+                shares = [own[metric][scores["measure"]] for metric in metrics]
+                row = [f"({name})", results[best]["summary"], split, str(scores["rows"])]
+                table.append([*row, *map(percent, [*shares, None])])
     measure = f"F1, but recall for {', '.join(recalled)}" if recalled else "F1"
     note = f"""Scores are {measure}. "By chance" is ROUGE-1 against other rows' references."""
+    note += "\nIn brackets are trivial baselines, which take no summarizer." * bool(best)
     return f"{render_table(table, labels=3)}\n{note}"
 
 

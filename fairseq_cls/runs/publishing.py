@@ -32,6 +32,8 @@ class Entry:
     system: System
     summaries: dict[str, Path]
     """By split."""
+    baselines: Path | None
+    is_pretrained: bool
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class Publisher:
         result: dict[str, Any] = {
             "recipe": entry.recipe,
             "zero_shot": entry.zero_shot,
+            "pretrained": entry.is_pretrained,
             "swept": entry.values,
             "document": system.document_column,
             "summary": system.summary_column,
@@ -136,6 +139,15 @@ class Publisher:
             message = "Rows of %s with no %s, which are summarized but not scored: %d"
             logger.warning(message, split, reference, unscored)
         leaked = self.evaluation.leaked_lines(system, split)
-        scored = [row for row in scored if row.line not in leaked] or scored
+        kept = [place for place, row in enumerate(scored) if row.line not in leaked]
+        places = kept or range(len(scored))
+        scored = [scored[place] for place in places]
         results.write_scored(draft / f"{split}.jsonl", scored)
-        return {split: results.score_split(scored, self.evaluation.scorer(split, reference))}
+        scorer, baselines = self.evaluation.scorer(split, reference), self.entries[name].baselines
+        rivals = {}
+        for file in sorted((baselines / split).iterdir(), reverse=True) if baselines else ():
+            written = file.read_text("utf-8").splitlines()
+            theirs = results.scored_rows(written, rows, document, reference)
+            rivals[file.stem] = [theirs[place].summary for place in places]
+        against = results.score_baselines(scored, rivals, scorer)
+        return {split: results.score_split(scored, scorer) | against}

@@ -15,8 +15,10 @@ from fairseq_cls.files.lines import join_lines
 from fairseq_cls.files.storage import FolderFormat, write_text
 from fairseq_cls.files.tables.columns import further_references
 from fairseq_cls.runs.locks import in_turn
+from fairseq_cls.scoring.comparison import line_scores, paired_test
 from fairseq_cls.scoring.corpus import References, score_corpus
-from fairseq_cls.scoring.scorer import Scorer
+from fairseq_cls.scoring.scorer import Scorer, as_json, mean_scores
+from fairseq_cls.text.columns import Column
 
 METRICS = ("rouge1", "rouge2", "rouge3", "rougeL")
 _RUN = FolderFormat("fairseq-cls run", version=1, file="results.json")
@@ -66,7 +68,23 @@ def read_results(run: Path, part: str = "recipes") -> dict[str, Any]:
 def update_results(run: Path, **parts: Any) -> None:
     """Comparisons are kept only if they are among `parts`, since any other change outdates them."""
     kept = {part: read_results(run, part) for part in ("recipes", "over_seeds", "distances")}
-    _RUN.write(run, kept | parts)
+    stated = kept | parts
+    _RUN.write(run, stated | {"baselines": _baselines_of(stated["recipes"])})
+
+
+def _baselines_of(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By name and split: those of the cross-lingual result with the most rows to look up in."""
+
+    def weight(result: Mapping[str, Any]) -> tuple[bool, bool, int]:
+        crosses = Column(result["document"]).lang != Column(result["summary"]).lang
+        return crosses, not result.get("zero_shot"), result["training_rows"]
+
+    found: dict[str, dict[str, Any]] = {}
+    for result in sorted(results.values(), key=weight)[-1:]:
+        for split in filter(is_split, result):
+            for name, scores in result[split].get("baselines", {}).items():
+                found.setdefault(name, {})[split] = scores
+    return found
 
 
 def results_lock(run: Path, *, to_read: bool = False) -> AbstractContextManager[None]:
@@ -115,6 +133,27 @@ def score_split(scored: Sequence[ScoredRow], scorer: Scorer) -> dict[str, Any]:
             {"document": row.document, "reference": row.references[0], "summary": row.summary}
             for row in scored[:_EXAMPLES]
         ],
+    }
+
+
+def score_baselines(
+    scored: Sequence[ScoredRow], baselines: Mapping[str, Sequence[str]], scorer: Scorer
+) -> dict[str, Any]:
+    """Their scores, and the system's gain in ROUGE-1 over the best of them, with its p-value."""
+    if not baselines:
+        return {}
+    references = [row.references for row in scored]
+    rows = {name: list(map(scorer.score, texts, references)) for name, texts in baselines.items()}
+    own = line_scores(scorer, [row.summary for row in scored], references)["rouge1"]
+    gains = {
+        name: own - [getattr(row["rouge1"], scorer.measure) for row in each]
+        for name, each in rows.items()
+    }
+    best = min(gains, key=lambda name: gains[name].mean())
+    (p_value,) = paired_test(gains[best][:, None], seed=1).tolist()
+    return {
+        "baselines": {name: as_json(mean_scores(each)) for name, each in rows.items()},
+        "against": {"baseline": best, "gain": float(gains[best].mean()), "p_value": p_value},
     }
 
 

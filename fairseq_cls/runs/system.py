@@ -21,6 +21,8 @@ class System:
     """Its training rows and, unless no row can validate it, its validation rows."""
     also_trained_on: Sequence[Rows] = field(default=(), kw_only=True)
     """By its teachers and its earlier stages."""
+    written_by: Path | None = field(default=None, kw_only=True)
+    """The step that adds text to its `rows`."""
 
     def rows(self, split: str) -> Rows:
         """Once the model exists, with all their text."""

@@ -68,7 +68,9 @@ class BackTranslated(Data):
                 write_links(folder, split, TRANSLATOR_ATTENTION, weights)
 
     def system(self, model: Path, teaching: Mapping[str, Any] | None) -> System:
-        return _Student(model, *self.pairs[0], self.splits, self, teaching)
+        return _Student(
+            model, *self.pairs[0], self.splits, self, teaching, written_by=self.pseudo.step
+        )
 
     def _align(self, folder: Path, codecs: Mapping[str, Codec], dense: bool) -> None:
         translator, ((source, _), (document, _)) = self.pseudo.translator.load(), self.pairs

@@ -67,6 +67,11 @@ class Experiment:
         return shared
 
     @property
+    def is_pretrained(self) -> bool:
+        given = any(model.kind.backbones for model in self.given)
+        return bool(given or self.pretrained or self.settings.summarizer)
+
+    @property
     def is_small(self) -> bool:
         """Whether its networks are of the size that gains little from a second thread."""
         is_given = self.pretrained or self.given

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import regex
@@ -25,6 +26,12 @@ _LONGEST_FIGURE = 100
 def unicode_tokens(text: str, lang: str = "en") -> list[str]:
     text = Language.of(lang).fold_case(visible(text))
     return (ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)  # alike, but sooner
+
+
+def first_tokens(text: str, count: int) -> str:
+    """As written. All of it, if it has no more than that."""
+    ends = [token.end() for token in islice(_TOKEN.finditer(text), count + 1)]
+    return text if len(ends) <= count else text[: ends[count - 1] if count else 0]
 
 
 def visible(text: str) -> str:

@@ -23,7 +23,7 @@ _ON_THE_NODE = ("torch", "numpy", "lxml", "sacrebleu")
 _NOT_NEEDED = ("torchaudio", "cython", "cffi", "hf-xet", "typer", "tzdata", "ctranslate2")
 _UNUSED_FILES = (
     *(f"scipy/{name}/*" for name in ("cluster", "io", "odr", "signal")),
-    *(f"sklearn/{name}/*" for name in ("datasets", "ensemble", "feature_extraction")),
+    *(f"sklearn/{name}/*" for name in ("datasets", "ensemble")),
     *("*/tests/*", "*.pyi", "*.c", "*.cpp", "*.pyx", "fairseq/examples/*", "alignment_train_*"),
     *(
         "jieba/lac_small/*",

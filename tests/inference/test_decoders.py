@@ -261,7 +261,7 @@ def test_a_run_with_another_engine_decodes_again_and_keeps_its_models(
     assert redone
     redone.clear()
     again = built(cli(*command, "--engine", "int8"))
-    assert {title.split()[0] for title in again} == {"Test", "Join", "Summarize"}
+    assert {title.split()[0] for title in again} == {"Test", "Join", "Summarize", "Write"}
     assert not redone
 
 

@@ -1,0 +1,74 @@
+"""In plain words: whether a run's best model beats the trivial baselines, and what would help."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fairseq_cls.report.tables import percent
+from fairseq_cls.text.columns import Column
+
+_SIGNIFICANT = 0.05
+_FEWEST_ROWS = 30
+_MEANINGS = {
+    "lookup": "copying the summary of the nearest training document",
+    "constant": "giving every document the same summary",
+    "lead": "taking the document's start",
+}
+
+
+def best_result(results: Mapping[str, Any]) -> tuple[str, str] | None:
+    """Its name, and the split that judges it. It is chosen on validation rows, if it has any."""
+
+    def merit(name: str) -> tuple[bool, float]:
+        result, scores = results[name], results[name][judged[name][0]]
+        crosses = Column(result["document"]).lang != Column(result["summary"]).lang
+        return crosses, scores["rouge1"][scores["measure"]]
+
+    judged = {name: splits for name, each in results.items() if (splits := _judged_splits(each))}
+    if not judged:
+        return None
+    name = max(judged, key=merit)
+    return name, next((split for split in judged[name] if split != "valid"), "valid")
+
+
+def verdict(name: str, result: Mapping[str, Any], split: str) -> str:
+    scores = result[split]
+    rival, gain, p_value = (scores["against"][key] for key in ("baseline", "gain", "p_value"))
+    ours, theirs = (
+        percent(each["rouge1"][scores["measure"]]) for each in (scores, scores["baselines"][rival])
+    )
+    figures = (
+        f"On {scores['rows']:,} {split} rows it has {ours} ROUGE-1, against {theirs} for "
+        f"{_MEANINGS[rival]} (p = {p_value:.4f})."
+    )
+    advice = _advice(result)
+    if scores["rows"] < _FEWEST_ROWS:
+        outcome, advice = "was scored on too few rows to judge", "a --test set of 200 rows or more"
+    elif p_value >= _SIGNIFICANT:
+        outcome = "is not clearly better or worse than the best trivial baseline"
+    elif gain < 0:
+        outcome = "loses to a trivial baseline, so it is not worth using yet"
+    else:
+        outcome = "beats the trivial baselines"
+    caveat = " Those rows also chose its checkpoint." * (split == "valid" and _is_trained(result))
+    return f"Verdict: {name} {outcome}.\n{figures}{caveat}\nWhat would help most: {advice}."
+
+
+def _judged_splits(result: Mapping[str, Any]) -> list[str]:
+    """Validation comes first."""
+    splits = [key for key, each in result.items() if isinstance(each, dict) and "against" in each]
+    return sorted(splits, key=lambda split: split != "valid")
+
+
+def _is_trained(result: Mapping[str, Any]) -> bool:
+    return bool(result["training_rows"])
+
+
+def _advice(result: Mapping[str, Any]) -> str:
+    """In the order of the gains in docs/results.md."""
+    if not _is_trained(result):
+        return "documents with summaries of the kind that you want, as --train"
+    if not result["pretrained"]:
+        return "a pretrained start, with --backbone, since this model began knowing no language"
+    if result["zero_shot"]:
+        return f"rows that have both {result['document']} and {result['summary']}"
+    return f"more training rows than these {result['training_rows']:,}"
