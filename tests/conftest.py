@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ import pytest
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.setdefault("FAIRSEQ_CLS_BF16", "0")  # tolerances are those of fp32
 os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+gc.set_threshold(50_000)  # as the command does
 pytest.register_assert_rewrite("support")
 
 from fairseq_cls.corpus.demo import demo_pairs, demo_records  # noqa: E402

@@ -8,6 +8,7 @@ from fairseq_cls.text.columns import Column
 
 _SIGNIFICANT = 0.05
 _FEWEST_ROWS = 30
+_NEARLY_PERFECT = 0.95
 _MEANINGS = {
     "lookup": "copying the summary of the nearest training document",
     "constant": "giving every document the same summary",
@@ -50,7 +51,9 @@ def verdict(name: str, result: Mapping[str, Any], split: str) -> str:
     else:
         outcome = "beats the trivial baselines"
     caveat = " Those rows also chose its checkpoint." * (split == "valid" and _is_trained(result))
-    return f"Verdict: {name} {outcome}.\n{figures}{caveat}\nWhat would help most: {advice}."
+    is_perfect = scores["rows"] >= _FEWEST_ROWS and scores["rouge1"]["f"] > _NEARLY_PERFECT
+    next_step = f"\nWhat would help most: {advice}." * (not is_perfect)
+    return f"Verdict: {name} {outcome}.\n{figures}{caveat}{next_step}"
 
 
 def _judged_splits(result: Mapping[str, Any]) -> list[str]:

@@ -36,6 +36,7 @@ def test_a_model_is_judged_against_the_best_baseline(summaries, gain, outcome):
     assert test["against"]["gain"] == pytest.approx(gain)
     said = verdict("ncls", result(test=test), "test")
     assert f"ncls {outcome}" in said and "against 50.00 for giving every document the same" in said
+    assert ("would help" in said) == (summaries != [RIGHT] * 40)
 
 
 @pytest.mark.parametrize(

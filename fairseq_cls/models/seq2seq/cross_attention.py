@@ -49,7 +49,7 @@ class SharedKeys:
     @contextmanager
     def serving(self, documents: Tensor) -> Iterator[None]:
         """Hypothesis i reads `documents[i]`. Each document has as many, and they are neighbours."""
-        if len(left := documents.unique_consecutive()) < len(self._documents):
+        if len(left := torch.unique_consecutive(documents)) < len(self._documents):
             places = torch.searchsorted(self._documents, left)
             self._documents, self._read = left, self._read[places]
             for pair in self._kept:
