@@ -7,6 +7,8 @@ export PATH="$PWD/.venv/bin:$PATH"
 
 ruff check .
 ruff format --check .
-mypy
 lint-imports --no-cache
+python -m compileall -q fairseq_cls # the tests start it many times
+mypy & # on one core, while pytest starts
 pytest --numprocesses 2 --dist loadgroup "$@"
+wait $!

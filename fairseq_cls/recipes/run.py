@@ -110,6 +110,9 @@ class Run:
         system = with_search(self.steps, name, system, experiment.overrides.for_step("decoding"))
         splits = [*(["valid"] if "valid" in system.splits else []), *evaluation.tests]
         summaries = {s: plan_summaries(experiment, evaluation, name, system, s) for s in splits}
-        baselines = plan_baselines(self.steps, evaluation, system, splits, plan.translator_at_hand)
+        translator = plan.translator_at_hand
+        baselines = {
+            s: plan_baselines(self.steps, evaluation, system, s, translator) for s in splits
+        }
         facts = baselines, experiment.is_pretrained
         return Entry(name, recipe.zero_shot, variant.values, system, summaries, *facts)

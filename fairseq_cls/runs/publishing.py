@@ -31,8 +31,8 @@ class Entry:
     values: Values
     system: System
     summaries: dict[str, Path]
-    """By split."""
-    baselines: Path | None
+    baselines: dict[str, Path | None]
+    """Both are by split."""
     is_pretrained: bool
 
 
@@ -145,7 +145,7 @@ class Publisher:
         results.write_scored(draft / f"{split}.jsonl", scored)
         scorer, baselines = self.evaluation.scorer(split, reference), self.entries[name].baselines
         rivals = {}
-        for file in sorted((baselines / split).iterdir(), reverse=True) if baselines else ():
+        for file in sorted(step.glob("*.txt"), reverse=True) if (step := baselines[split]) else ():
             written = file.read_text("utf-8").splitlines()
             theirs = results.scored_rows(written, rows, document, reference)
             rivals[file.stem] = [theirs[place].summary for place in places]

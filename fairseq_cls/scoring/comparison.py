@@ -15,7 +15,7 @@ from fairseq_cls.text.words import unicode_tokens
 Lines = Mapping[str, np.ndarray]
 """By metric, each row's score."""
 _RESAMPLES = 1000
-_TRIALS = 10_000
+_TRIALS, _AT_ONCE = 10_000, 50
 _LENGTH_GROUPS = 6
 _SAME_SCRIPT = dict.fromkeys(("HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"), "CJK")
 
@@ -89,9 +89,9 @@ def paired_test(differences: np.ndarray, seed: int) -> np.ndarray:
     # Ties count, even if rounding breaks them, so that a system against itself gets p = 1.
     observed = np.abs(differences.sum(axis=0)) - 1e-9
     as_large = np.zeros(differences.shape[1])
-    for _ in range(_TRIALS):
-        signs = generator.integers(2, size=len(differences)) * 2.0 - 1
-        as_large += np.abs(signs @ differences) >= observed
+    for _ in range(_TRIALS // _AT_ONCE):
+        signs = generator.integers(2, size=(_AT_ONCE, len(differences))) * 2.0 - 1
+        as_large += (np.abs(signs @ differences) >= observed).sum(axis=0)
     return (as_large + 1) / (_TRIALS + 1)
 
 

@@ -1,7 +1,6 @@
 """The step that writes what the trivial baselines make of a system's documents."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median_low
 
@@ -26,30 +25,29 @@ def plan_baselines(
     steps: Steps,
     evaluation: Evaluation,
     system: System,
-    splits: Sequence[str],
+    split: str,
     translator: PendingTranslator | None,
 ) -> Path | None:
-    """Its files are SPLIT/BASELINE.txt. None if no split has a reference."""
+    """Its files are BASELINE.txt. None if the split has no reference."""
     document, summary = system.document_column, system.summary_column
-    planned = {s: system.splits[s] if s == "valid" else evaluation.rows(system, s) for s in splits}
-    if not (scored := {split: rows for split, rows in planned.items() if rows.having(summary)}):
+    rows = system.splits[split] if split == "valid" else evaluation.rows(system, split)
+    if not rows.having(summary):
         return None
     translator = translator if document.lang != summary.lang else None
 
     def build(folder: Path) -> None:
-        texts = {split: evaluation.rows(system, split).texts(document) for split in scored}
-        everything = [text for each in texts.values() for text in each]
-        for name, written in _write(system, everything, translator):
-            _save(folder, name, iter(written), texts)
+        documents = evaluation.rows(system, split).texts(document)
+        for name, written in _write(system, documents, translator):
+            write_text(folder / f"{name}.txt", join_lines(map(normalize, written)))
 
     settings = {
         "train": fingerprint_rows({"train": system.splits["train"]}, document, summary),
-        "documents": fingerprint_rows(scored, document),
+        "documents": fingerprint_rows({split: rows}, document)[split],
         "columns": [document, summary],
         "written_by": system.written_by,
         "translator": translator and [translator, translator.beam],
     }
-    return steps.add("baselines", "Write the trivial baselines", settings, build)
+    return steps.add("baselines", f"Write the trivial baselines for {split}", settings, build)
 
 
 def _write(
@@ -74,12 +72,3 @@ def _write(
 def _having(rows: Rows, *columns: str) -> Rows:
     found = rows.having(*columns) if set(columns) <= set(rows.columns) else rows[:0]
     return seeded_subset(found, _MOST_ROWS, seed=0)
-
-
-def _save(
-    folder: Path, name: str, written: Iterator[str], documents: Mapping[str, Sequence[str]]
-) -> None:
-    for split, own in documents.items():
-        (folder / split).mkdir(exist_ok=True)
-        lines = map(normalize, islice(written, len(own)))
-        write_text(folder / split / f"{name}.txt", join_lines(lines))

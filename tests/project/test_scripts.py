@@ -26,7 +26,7 @@ def test_the_quick_start_learns_the_demo(demo):
 
 
 def test_the_command_to_try_next_works(demo):
-    command = demo.outcome.out.splitlines()[-1]
+    command = demo.outcome.out.partition("Try next:\n")[2].splitlines()[0]
     summary = executable(shutil.which("bash"), "-c", command, cwd=demo.cwd).ok().out
     assert summary.splitlines() == (demo.run / "sinkhorn/test.txt").read_text().splitlines()[:1]
 

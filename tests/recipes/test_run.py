@@ -64,7 +64,10 @@ def test_only_what_a_change_touches_is_redone_and_nothing_is_lost(first, files, 
     outcome = run(
         folder, files, "ncls", "--triples", 20, "--test", write_jsonl(tmp_path / "t.jsonl", rows)
     )
-    assert built(outcome) == ["Summarize 3 test documents with ncls", "Write the trivial baselines"]
+    assert built(outcome) == [
+        "Summarize 3 test documents with ncls",
+        "Write the trivial baselines for test",
+    ]
     assert "summarized but not scored: 1" in outcome.err
     assert (folder / "ncls/test.txt").read_text().count("\n") == 3
     assert list(results(folder)) == ["monolingual", "ncls", "sinkhorn"]

@@ -55,7 +55,7 @@ def test_a_change_in_a_subfolder_redoes_the_steps(tmp_path, records, recipe, fla
     assert built(cli("run", *flags)) == []
     stored = load_file(file := model / "transformers/model.safetensors")
     save_file({name: 2 * weight for name, weight in stored.items()}, file, {"format": "pt"})
-    assert built(cli("run", *flags)) == first
+    assert built(cli("run", *flags)) == [step for step in first if "baselines" not in step]
 
 
 def test_the_dictionaries_beside_a_stock_checkpoint_are_inputs_too(tmp_path, stock, files):

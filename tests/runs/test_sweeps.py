@@ -219,7 +219,7 @@ def test_a_further_test_set_has_its_own_references_and_protocol(run, folder, rec
     outcome = run("ncls", *first)
     assert built(outcome) == [
         "Summarize 3 test.duc documents with ncls",
-        "Write the trivial baselines",
+        "Write the trivial baselines for test.duc",
     ]
     assert "recall for test.duc" in outcome.out
     assert (folder / "ncls/test.duc.txt").read_text(encoding="utf-8").splitlines() == written[:3]

@@ -104,11 +104,8 @@ class PretrainedDecoder(Decoder):
             return self._search(documents, decoding, batch_size, workers)
         if decoding.min_length > 1 or self._redone > _MOST_REDONE * self._searched + _FEW:
             return self._fairseq.search(documents, decoding, batch_size)
-        found, ngram = (
-            self._search(documents, decoding, batch_size, workers),
-            decoding.no_repeat_ngram,
-        )
-        bound = [row for row, ids in enumerate(found) if meets_repeat_rule(ids.tolist(), ngram)]
+        found = self._search(documents, decoding := self.bounded(decoding), batch_size, workers)
+        bound = [row for row, ids in enumerate(found) if _meets_a_rule(ids.tolist(), decoding)]
         redone = self._fairseq.search([documents[row] for row in bound], decoding, batch_size)
         self._searched, self._redone = self._searched + len(found), self._redone + len(bound)
         return list((dict(enumerate(found)) | dict(zip(bound, redone, strict=True))).values())
@@ -129,3 +126,9 @@ class PretrainedDecoder(Decoder):
         sizes = list(map(len, documents))
         found = in_batches(search, documents, sizes, _DOCUMENT_PIECES, batch_size, workers)
         return [torch.tensor([self._our_ids[id_] for id_ in (*ids, end)]) for ids in found]
+
+
+def _meets_a_rule(ids: Ids, decoding: Decoding) -> bool:
+    """At the maximum length, fairseq counts the end mark that it forces."""
+    is_cut = len(ids) > (decoding.max_length or 0)
+    return is_cut or meets_repeat_rule(ids, decoding.no_repeat_ngram)
