@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairseq_cls.report.tables import percent
-from fairseq_cls.text.columns import Column
+from fairseq_cls.runs.results import is_cross_lingual
 
 _SIGNIFICANT = 0.05
 _FEWEST_ROWS = 30
@@ -21,8 +21,7 @@ def best_result(results: Mapping[str, Any]) -> tuple[str, str] | None:
 
     def merit(name: str) -> tuple[bool, float]:
         result, scores = results[name], results[name][judged[name][0]]
-        crosses = Column(result["document"]).lang != Column(result["summary"]).lang
-        return crosses, scores["rouge1"][scores["measure"]]
+        return is_cross_lingual(result), scores["rouge1"][scores["measure"]]
 
     judged = {name: splits for name, each in results.items() if (splits := _judged_splits(each))}
     if not judged:

@@ -55,6 +55,10 @@ class Evaluation:
             self._tables[key] = table
         return self._tables[key].rows
 
+    def planned_rows(self, system: System, split: str) -> Rows:
+        """Before any step has run, so validation rows can still lack their pseudo-sources."""
+        return system.splits[split] if split == "valid" else self.rows(system, split)
+
     def leaked_lines(self, system: System, split: str) -> set[int]:
         """The test rows that are not scored, since the system was trained on their document."""
         if split == "valid":

@@ -76,8 +76,7 @@ def _baselines_of(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """By name and split: those of the cross-lingual result with the most rows to look up in."""
 
     def weight(result: Mapping[str, Any]) -> tuple[bool, bool, int]:
-        crosses = Column(result["document"]).lang != Column(result["summary"]).lang
-        return crosses, not result.get("zero_shot"), result["training_rows"]
+        return is_cross_lingual(result), not result.get("zero_shot"), result["training_rows"]
 
     found: dict[str, dict[str, Any]] = {}
     for result in sorted(results.values(), key=weight)[-1:]:
@@ -96,6 +95,10 @@ def results_lock(run: Path, *, to_read: bool = False) -> AbstractContextManager[
 def is_split(key: str) -> bool:
     """Whether a result has scores under this key."""
     return key.partition(".")[0] in ("valid", "test")
+
+
+def is_cross_lingual(result: Mapping[str, Any]) -> bool:
+    return Column(result["document"]).lang != Column(result["summary"]).lang
 
 
 def add_result(run: Path, name: str, result: Mapping[str, Any]) -> None:

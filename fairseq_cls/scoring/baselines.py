@@ -38,7 +38,7 @@ def constant(summaries: Sequence[str], lang: str) -> str:
 
 
 def opening(document: str, lang: str, tokens: int) -> str:
-    """The fewest whole sentences that have as many tokens, and at least one."""
+    """The fewest whole sentences that have more than `tokens`, and at least one."""
     for _, end in sentence_spans(document, lang):
         if first_tokens(document[:end], tokens) != document[:end] or not tokens:
             return document[:end]

@@ -30,7 +30,7 @@ def plan_baselines(
 ) -> Path | None:
     """Its files are BASELINE.txt. None if the split has no reference."""
     document, summary = system.document_column, system.summary_column
-    rows = system.splits[split] if split == "valid" else evaluation.rows(system, split)
+    rows = evaluation.planned_rows(system, split)
     if not rows.having(summary):
         return None
     translator = translator if document.lang != summary.lang else None

@@ -28,7 +28,7 @@ def plan_summaries(
     """Their file. They come from the model folder, so the score is that of what the user gets."""
     scorer = evaluation.scorer(split, system.summary_column)
     column, model = system.document_column, experiment.summarizer(system.model)
-    rows = system.splits[split] if split == "valid" else evaluation.rows(system, split)
+    rows = evaluation.planned_rows(system, split)
     if split == "valid":
         check_references(scorer, rows.texts(system.summary_column), "The validation rows")
     # Only a model that was given can be news to a test set that has passed its own check.

@@ -16,7 +16,10 @@ class Generation(LossTerm):
     def __call__(self, batch: Batch, student: NetworkOutput, teacher: TeacherOutput) -> Sums:
         pack, log_probs = student.packing.pack, student.packed_log_probs
         soft = generation_loss(log_probs, teacher.output_layer(pack(teacher.states)))
-        # A row with no document for the teacher learns its gold summary.
-        untaught = pack(batch["target"].masked_fill(teacher.mask, PAD))
-        taught, kl = (each.where(pack(teacher.mask), 0).sum() for each in soft)
-        return {self.name: taught + smoothed_loss(log_probs, untaught, self.cfg), "kl": kl}
+        is_taught = pack(teacher.mask)
+        loss, kl = (each.where(is_taught, 0).sum() for each in soft)
+        # A row with no document for the teacher learns its gold summary. A GPU would wait to look.
+        if not (log_probs.is_cpu and teacher.mask.equal(student.mask)):
+            untaught = pack(batch["target"].masked_fill(teacher.mask, PAD))
+            loss = loss + smoothed_loss(log_probs, untaught, self.cfg)
+        return {self.name: loss, "kl": kl}

@@ -1,7 +1,7 @@
-"""Pretrained encoder-decoders in CTranslate2. Their torch weights stay unread on the disk."""
+"""Pretrained encoder-decoders in CTranslate2. torch reads their weights only if it searches."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairseq_cls.data.codec import Codec
 from fairseq_cls.inference.decoders.conversion import Conversion, token_names
-from fairseq_cls.inference.decoders.ctranslate2_search import meets_repeat_rule
+from fairseq_cls.inference.decoders.ctranslate2_search import Ids, meets_repeat_rule
 from fairseq_cls.inference.decoders.decoder import Decoder
 from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.device import in_batches
@@ -21,7 +21,6 @@ from fairseq_cls.models.seq2seq.conversion import check_convertible, specificati
 from fairseq_cls.models.teacher_student import TeacherStudentModel
 from fairseq_cls.store.checkpoint import read_model
 
-Ids = list[int]
 _DOCUMENT_PIECES = 4096  # in a batch. Each has a key and a value in every layer of the decoder
 _MOST_REDONE, _FEW = 0.25, 4  # with more, fairseq alone is quicker
 
@@ -87,10 +86,13 @@ class PretrainedDecoder(Decoder):
         def load() -> Any:
             return read_model(path).build(*[target.dictionary] * 2).decoder.library_model
 
-        identity = weights_identity(str(path)), self._config.library
+        @cache
+        def convert() -> Converted:
+            identity = weights_identity(str(path)), self._config.library
+            return Converted(load, identity, self._config.specials[2], device, compute_type)
+
         check_convertible(network.decoder.library_model.config)
-        end, self._is_rounded = self._config.specials[2], compute_type == "int8"
-        self._convert = cache(partial(Converted, load, identity, end, device, compute_type))
+        self._convert, self._is_rounded = convert, compute_type == "int8"
         if self._is_rounded or device.type != "cpu":
             self._convert()
         self.workers = torch.get_num_threads() if device.type == "cpu" else 1
