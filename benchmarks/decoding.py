@@ -137,7 +137,7 @@ def train_on_demo(folder: Path) -> list[Path]:
     program = Path(sys.executable).parent / "fairseq-cls"
     files = [f"--{name}=demo/{name}.jsonl" for name in ("train", "valid", "parallel")]
     run = ("run", "pseudo-source", "--source-lang=zh", "--target-lang=en", "--max-update=300")
-    for arguments in (("demo", "--out=demo"), (*run, *files, "--out=run")):
+    for arguments in (("demo", "--out=demo"), (*run, *files, "--preset=tiny", "--out=run")):
         subprocess.run([program, *arguments], cwd=folder, check=True, stdout=sys.stderr)
     patterns = (
         f"run/steps/{name}-*/checkpoint_best.pt" for name in ("pseudo-source", "translator")

@@ -30,7 +30,7 @@ def start_ours(files: Mapping[str, Path], corpus: Corpus, triples: int, run: Pat
         **{"max-source-length": SOURCE_LENGTH, "max-target-length": TARGET_LENGTH},
     }
     changes = {"save-interval-updates": updates, "validate-interval-updates": updates}
-    command = [sys.executable, "-m", "fairseq_cls", "run", "ncls"]
+    command = [sys.executable, "-m", "fairseq_cls", "run", "ncls", "--preset=tiny"]
     words = [f"--{flag}={value}" for flag, value in flags.items()]
     words += [f"--set=all.{flag}={value}" for flag, value in changes.items()]
     return subprocess.Popen([*command, *words], stdout=sys.stderr)

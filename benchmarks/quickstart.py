@@ -21,7 +21,7 @@ _RECIPES = ("ncls", "sinkhorn")
 def demo(source: Path, corpus: Path, run: Path) -> tuple[float, list[str]]:
     files = [f"--{split}={corpus / split}.jsonl" for split in ("train", "valid", "test")]
     flags = ("--source-lang=zh", "--target-lang=en", "--max-update=300", f"--out={run}", *files)
-    command = [sys.executable, "-m", "fairseq_cls", "run", *_RECIPES, *flags]
+    command = [sys.executable, "-m", "fairseq_cls", "run", *_RECIPES, "--preset=tiny", *flags]
     unlimited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
     start = time.perf_counter()
     env = {**unlimited, "PYTHONPATH": str(source)}

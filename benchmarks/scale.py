@@ -51,7 +51,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         table, run, data, out = (Path(name, each) for each in ("in.csv", "run", "data", "out.csv"))
         write_table(table, 200)
-        measure("run", "ncls", *_CORPUS, table, "--out", run, "--max-update", 1, *_TOY)
+        measure(
+            "run", "ncls", *_CORPUS, table, "--out", run, "--preset=tiny", "--max-update=1", *_TOY
+        )
         commands = [
             ["preview", table],
             ["prepare", *_CORPUS, table, "--out", data, "--overwrite"],

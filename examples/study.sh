@@ -10,7 +10,7 @@ if (($# < 4)); then
 fi
 corpus=$1
 shared=(
-  --source-lang "$2" --target-lang "$3" --out "$4" --set teacher.seed=1
+  --source-lang "$2" --target-lang "$3" --out "$4" --preset tiny --set teacher.seed=1
   --train "$corpus/train.jsonl.gz" --valid "$corpus/valid.jsonl.gz" --test "$corpus/test.jsonl.gz"
 )
 shift 4

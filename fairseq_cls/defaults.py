@@ -2,6 +2,8 @@
 
 SCRATCH = "scratch"
 """As --start-from: random weights, or the backbone's."""
+AUTO, NO_BACKBONE = "auto", "none"
+MINUTES = 120
 ENGINES = ("fairseq", "ctranslate2", "int8")
 DISTANCES = ("sinkhorn", "mean-cosine", "mean-mse", "max-cosine", "max-mse")
 RELAYS = ("top", "dense")

@@ -11,11 +11,7 @@ from packaging.requirements import Requirement
 from fairseq_cls.errors import UserError
 
 # Named one by one, so that the command works wherever this package was installed from.
-REQUIREMENTS = {
-    "parquet": ["pyarrow>=15"],
-    "pretrained": ["langcodes[data]>=3.4", "protobuf>=4", "transformers>=5.25,<6"],
-    "wordpiece": ["tokenizers>=0.20,<1"],
-}
+REQUIREMENTS = {"parquet": ["pyarrow>=15"]}
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:

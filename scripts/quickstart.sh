@@ -16,7 +16,6 @@ while [[ $# -gt 0 && $1 != -* ]]; do
   recipes+=("$1")
   shift
 done
-[[ ${#recipes[@]} -gt 0 ]] || recipes=(ncls sinkhorn)
 
 for argument in "$@"; do
   case $argument in --train | --train=* | -h | --help)
@@ -24,10 +23,11 @@ for argument in "$@"; do
   esac
 done
 
+[[ ${#recipes[@]} -gt 0 ]] || recipes=(ncls sinkhorn)
 corpus=$root/runs/demo-corpus
 "$program" demo --out "$corpus"
 splits=(--train "$corpus/train.jsonl")
 [[ " $* " == *" --valid"[\ =]* ]] || splits+=(--valid "$corpus/valid.jsonl")
 [[ " $* " == *" --test"[\ =]* ]] || splits+=(--test "$corpus/test.jsonl")
 exec "$program" run "${recipes[@]}" --source-lang zh --target-lang en --out runs/demo \
-  "${splits[@]}" --max-update 300 "$@"
+  "${splits[@]}" --preset tiny --max-update 300 "$@"

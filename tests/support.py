@@ -45,8 +45,11 @@ class Outcome(NamedTuple):
         return self
 
 
-def cli(*arguments, program=main):
-    """fairseq-cls, in this process."""
+def cli(*arguments, program=main, preset="tiny"):
+    """fairseq-cls, in this process. `run` gets the `preset`, since its own downloads a model."""
+    if preset and arguments[:1] == ("run",):
+        first = next((n for n, word in enumerate(arguments) if str(word).startswith("--")), 1)
+        arguments = (*arguments[:first], f"--preset={preset}", *arguments[first:])
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:

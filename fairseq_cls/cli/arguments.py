@@ -10,7 +10,7 @@ from typing import Any
 
 from fairseq_cls.cli.reading_arguments import add_reading_arguments, reading_from
 from fairseq_cls.corpus.inputs import Inputs
-from fairseq_cls.defaults import ENGINES, SCRATCH
+from fairseq_cls.defaults import AUTO, ENGINES, MINUTES, NO_BACKBONE, SCRATCH
 from fairseq_cls.errors import UserError
 from fairseq_cls.recipes.presets import PRESETS
 from fairseq_cls.report.tables import STYLES
@@ -100,16 +100,21 @@ def add_corpus_arguments(parser: ArgumentParser, columns: str, *, for_run: bool 
     add_reading_arguments(parser)
 
 
-def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
+def add_size_arguments(
+    parser: ArgumentParser, *, triples: bool = True, for_run: bool = False
+) -> None:
     add = parser.add_argument_group("size").add_argument
     if triples:
         add("--triples", **COUNT, help="cross-lingual rows to train on")
-    add("--preset", choices=PRESETS, default="tiny", help="default: tiny")
+    presets = [name for name in PRESETS if for_run or name != AUTO]
+    add("--preset", choices=presets, default=presets[0], help="default: %(default)s")
+    if for_run:
+        add("--minutes", **COUNT, help=f"the most that auto plans for (default: {MINUTES})")
     add(
         "--backbone",
         metavar="NAME",
         help="a pretrained encoder, or an encoder-decoder such as T5, BART or M2M, by Hugging Face "
-        "name or folder (default: the preset's, if any)",
+        "name or folder; 'none' trains from scratch, with no download (default: the preset's)",
     )
     add("--vocab-size", **COUNT, help="default: the preset's")
     for side, text in (("source", "documents"), ("target", "summaries")):
@@ -117,7 +122,7 @@ def add_size_arguments(parser: ArgumentParser, *, triples: bool = True) -> None:
             f"--max-{side}-length",
             type=whole_number(2),
             metavar="N",
-            help=f"truncate {text} to N pieces (default: the preset's, or the given model's)",
+            help=f"the most pieces of {text} (default: the preset's, or the given model's)",
         )
 
 
@@ -133,13 +138,17 @@ def common_settings(args: Namespace) -> dict[str, Any]:
     """The fields of `Settings` that every command has."""
     given, preset = vars(args), PRESETS[args.preset]
     start = given.get("start_from") != SCRATCH and given.get("start_from")
-    if (fixed := args.teacher or start or given.get("sentencepiece_model")) and args.backbone:
+    backbone = args.backbone or preset.backbone
+    fixed = args.teacher or start or given.get("sentencepiece_model")
+    if given.get("minutes") and not preset.is_auto:
+        raise UserError(f"--minutes is for --preset {AUTO}. {args.preset} has a fixed schedule.")
+    if fixed and args.backbone not in (None, NO_BACKBONE):
         raise UserError(f"The vocabulary is that of {fixed}. Leave out --backbone.")
     names = ("max_source_length", "max_target_length", "vocab_size", "seed", "teacher")
     return {
         "preset": preset,
-        "backbone": None if fixed else args.backbone or preset.backbone,
-        **{name: given.get(name) for name in (*names, "max_update", "engine")},
+        "backbone": None if fixed or backbone == NO_BACKBONE else backbone,
+        **{name: given.get(name) for name in (*names, "max_update", "engine", "minutes")},
     }
 
 

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from fairseq_cls.cli.arguments import COUNT, REPEATED, whole_number
 from fairseq_cls.errors import UserError
+from fairseq_cls.runs.machine import Machine
 from fairseq_cls.runs.slurm import Submission, seconds_of
 
 logger = logging.getLogger(__name__)
@@ -56,6 +57,14 @@ def processes_from(args: Namespace) -> int:
     if args.gpus and processes > args.gpus * args.nodes:
         raise UserError(f"--processes {processes} need a GPU each. Raise --gpus, or lower that.")
     return processes
+
+
+def machine_from(args: Namespace) -> Machine:
+    """The one that the run folder was planned for, or else the one that will train."""
+    from fairseq_cls.inference.device import choose_device, threads_to_share
+
+    has_gpu = bool(args.gpus) or choose_device().type != "cpu"
+    return Machine.of(args.out) or Machine(has_gpu, threads_to_share())
 
 
 def check_hardware(args: Namespace, *, trains: bool) -> None:

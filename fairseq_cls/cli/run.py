@@ -1,5 +1,8 @@
 """Train recipes on raw text, and score them.
 
+the default:
+  combined             one student, in a stage for each kind of data that it is given
+
 recipes with a teacher that summarizes doc_SRC as summary_SRC:
   monolingual          that teacher alone
   ncls                 the baseline: starts from the teacher, and learns summary_TGT
@@ -20,12 +23,13 @@ zero-shot recipes, from doc_TGT, summary_TGT and --parallel or --translator:
   pseudo-summary       learns what translate-summarize writes for each doc_SRC
 
 Given a pretrained --summarizer and --translator, summarize-translate and translate-summarize
-train nothing, and need no --train. With no recipe, one is chosen by the columns of --train.
+train nothing, and need no --train.
 
 It writes RUN/RECIPE/model/, RUN/RECIPE/test.txt, RUN/results.json and RUN/report.html.
 Finished steps are reused, so the same command carries on after an interruption.
 
 examples:
+  fairseq-cls run --source-lang zh --target-lang en --train train.xlsx --minutes 30 --out runs/mine
   fairseq-cls run ncls sinkhorn --source-lang zh --target-lang en \\
       --train train.jsonl --valid valid.jsonl --test test.jsonl --out runs/zh-en
   fairseq-cls run --source-lang en --target-lang fr --train train.xlsx \\
@@ -46,19 +50,24 @@ import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cls import stopping
 from fairseq_cls.cli.arguments import REPEATED, add_corpus_arguments, add_engine, inputs_from
-from fairseq_cls.cli.cluster_arguments import add_cluster_arguments, check_hardware, submission_from
+from fairseq_cls.cli.cluster_arguments import (
+    add_cluster_arguments,
+    check_hardware,
+    machine_from,
+    submission_from,
+)
 from fairseq_cls.cli.reading_arguments import reading_from
 from fairseq_cls.cli.run_settings import add_changes, add_settings, variants_from
 from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments
 from fairseq_cls.corpus.inputs import Inputs
-from fairseq_cls.defaults import SCRATCH
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
-from fairseq_cls.recipes.choice import PIPELINES, choose_recipe
+from fairseq_cls.recipes.choice import PIPELINES, choose_recipe, for_data
 from fairseq_cls.recipes.registry import Recipe, find_recipes
 from fairseq_cls.runs.commands import start_server
 from fairseq_cls.runs.evaluation import Evaluation
@@ -71,7 +80,7 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("recipes", nargs="*", metavar="RECIPE", help="default: the one that suits the data")
+    add("recipes", nargs="*", metavar="RECIPE", help="default: combined")
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     add("--dry-run", action="store_true", help="only print the steps and their fairseq commands")
     add("--no-report", action="store_true", help="leave report.html to fairseq-cls report")
@@ -118,12 +127,9 @@ def _execute(args: Namespace) -> None:
     variants, inputs, evaluation = variants_from(args), inputs_from(args), _evaluation(args)
     if not args.recipes:
         choice = choose_recipe(inputs, variants[0].settings)
-        args.recipes, flag = [choice.recipe], ""
-        if choice.without_teacher:
-            args.start_from, flag = SCRATCH, f" --start-from {SCRATCH}"
-            variants = variants_from(args)
-        logger.info("The recipe is %s%s: %s.", choice.recipe, flag, choice.reason)
-    recipes = find_recipes(args.recipes)
+        args.recipes = [choice.recipe]
+        logger.info("The recipe is %s: %s.", choice.recipe, choice.reason)
+    recipes = [for_data(recipe, inputs) for recipe in find_recipes(args.recipes)]
     kinds = {recipe.zero_shot for recipe in _those_that_train(recipes, variants, inputs)}
     if len(kinds) > 1 and any(variant.settings.teacher for variant in variants):
         raise UserError(
@@ -141,6 +147,10 @@ def _execute(args: Namespace) -> None:
     from fairseq_cls.report.console import describe_run
     from fairseq_cls.report.page import check_report, write_report
 
+    machine = machine_from(args)
+    variants = [
+        each._replace(settings=replace(each.settings, machine=machine)) for each in variants
+    ]
     run = Run(recipes, variants, inputs, evaluation, args.out)
     part = run.shared if args.only == "shared" else run.whole
     if args.only and args.only.isdecimal():
@@ -150,10 +160,14 @@ def _execute(args: Namespace) -> None:
     run.check_outputs(part)
     if not args.no_report:
         check_report(args.out, run.given)
+    for plan in dict.fromkeys(run.plans):
+        logger.info("%s", plan)
     if args.dry_run:
         print(run.steps.describe(part.steps))
     elif submission or args.download:
         run.download()
+        if submission:
+            run.keep_machine()
     else:
         check_hardware(args, trains=run.steps.has_commands_to_run(part.steps))
         run.carry_out(part)

@@ -21,7 +21,7 @@ _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 
 def add_settings(parser: ArgumentParser) -> None:
     """The flags that --set and --sweep can change."""
-    add_size_arguments(parser)
+    add_size_arguments(parser, for_run=True)
     add = parser.add_argument
     add("--teacher", type=Path, metavar="MODEL", help="an existing checkpoint or model folder")
     add(

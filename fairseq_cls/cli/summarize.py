@@ -5,8 +5,8 @@ for each line in, and so does a table with an --output that ends in .txt. JSON L
 too, unless --output-column is given. An --output such as out.xlsx makes a table of either.
 
 examples:
-  fairseq-cls summarize runs/zh-en/sinkhorn/model news.xlsx --column body --output summaries.xlsx
-  fairseq-cls summarize runs/zh-en/sinkhorn/model documents.txt --output summaries.txt
+  fairseq-cls summarize runs/mine/combined/model news.xlsx --column body --output summaries.xlsx
+  fairseq-cls summarize runs/mine/combined/model documents.txt --output summaries.txt
   echo '周一，北京的新大桥正式开放。' | fairseq-cls summarize runs/demo/sinkhorn/model
 """
 
@@ -40,10 +40,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group(
         "search", "Lengths count pieces, and default to the model's own."
     ).add_argument
-    add("--beam", **COUNT, help="the width of the beam search")
+    add("--beam", **COUNT, help="the width of the beam search, in the place of any samples")
     add("--min-length", type=whole_number(0), metavar="N", help="the shortest summary")
     add("--max-length", **COUNT, help="the longest summary")
-    add("--max-source-length", type=whole_number(2), metavar="N", help="truncate documents to N")
+    add("--max-source-length", type=whole_number(2), metavar="N", help="the most that is read")
     add("--batch-size", **COUNT, default=32, help="default: 32")
     add_reading_arguments(parser)
 

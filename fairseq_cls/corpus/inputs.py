@@ -61,6 +61,20 @@ class Inputs(CorpusFiles):
         return corpus
 
     @cached_property
+    def training_rows(self) -> Rows:
+        """With every column that a recipe might use, and before any is held out."""
+        languages = self.source_lang, self.target_lang
+        columns = [column(lang) for lang in languages for column in (doc_in, summary_in)]
+        return self.table("train", *columns).rows if self.files["train"] else Rows.of(columns, [])
+
+    @cached_property
+    def training_text(self) -> dict[str, Sequence[str]]:
+        """By column: theirs, and that of --parallel."""
+        parallel = self.parallel(self.source_lang, self.target_lang)
+        tables = [self.training_rows, *([parallel.splits["train"]] if parallel else [])]
+        return {c: rows.having(c).texts(c) for rows in tables for c in rows.columns}
+
+    @cached_property
     def source_documents(self) -> Rows:
         """The training rows that have a document in the source language."""
         column = doc_in(self.source_lang)

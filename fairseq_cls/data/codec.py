@@ -14,6 +14,7 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import join_lines
 from fairseq_cls.files.storage import check_kinds
 from fairseq_cls.text.columns import Column
+from fairseq_cls.text.selection import select
 from fairseq_cls.text.sentences import sentence_spans
 from fairseq_cls.text.spans import Span
 from fairseq_cls.text.vocabulary import SEPARATOR, SPECIALS, Vocabulary
@@ -32,7 +33,7 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Codec:
-    """Text to ids, and back. It alone decides what a model gets of a text: its first pieces."""
+    """Text to ids, and back. It alone decides what a model gets of a text."""
 
     lang: str
     vocabulary: Vocabulary
@@ -40,6 +41,8 @@ class Codec:
     """In pieces, the end-of-sentence mark included."""
     has_two_parts: bool | None = field(default=None, compare=False)
     """Whether it was trained to write a separator. None if an earlier release did not record it."""
+    selects: bool = False
+    """Whether a long text is read as a selection of its sentences, and not as its first pieces."""
 
     @cached_property
     def dictionary(self) -> Dictionary:
@@ -56,6 +59,9 @@ class Codec:
         first, *others = split = list(map(self.vocabulary.split, parts))
         room = self.max_length // len(parts) - 1  # each ends with a separator or the end mark
         pieces = first[:room]
+        if self.selects and len(first) > room:
+            sentences = [self.vocabulary.split(each) for _, each in self._sentences(parts[0])]
+            pieces = [piece for n, part in select(sentences, room) for piece in sentences[n][part]]
         for part in others:
             pieces += [SEPARATOR, *part[:room]]
         found = list(map(self.dictionary.indices.get, pieces))
@@ -71,10 +77,22 @@ class Codec:
 
     def spans(self, text: str) -> list[Span]:
         """Where the pieces that the model gets lie in `text`."""
-        return self.vocabulary.spans(text)[: self.max_length - 1]
+        room = self.max_length - 1
+        if len(spans := self.vocabulary.spans(text)) <= room or not self.selects:
+            return spans[:room]
+        sentences = self._sentences(text)
+        chosen = select([self.vocabulary.split(each) for _, each in sentences], room)
+        return [
+            (sentences[n][0] + first, sentences[n][0] + last)
+            for n, part in chosen
+            for first, last in self.vocabulary.spans(sentences[n][1])[part]
+        ]
+
+    def _sentences(self, text: str) -> list[tuple[int, str]]:
+        return [(start, text[start:end]) for start, end in sentence_spans(text, self.lang)]
 
     def sentences_read(self, text: str, lang: str) -> str:
-        """Those that the model gets a piece of."""
+        """Up to the last that the model gets a piece of."""
         _, last = self.spans(text)[-1]
         return text[: max(end for start, end in sentence_spans(text, lang) if start < last)]
 
@@ -116,19 +134,21 @@ class Codec:
             tokenizer = f"tokenizer.{name}.json"
             (folder / tokenizer).write_text(self.vocabulary.pretrained_tokenizer, encoding="utf-8")
         entry = {"lang": self.lang, "tokenizer": tokenizer, "max_length": self.max_length}
+        entry |= {"selects": True} if self.selects else {}
         return entry | ({} if self.has_two_parts is None else {"two_parts": self.has_two_parts})
 
     @classmethod
     def load(cls, folder: Path, name: str, entry: Mapping[str, Any]) -> "Codec":
         file, model, pretrained = entry["tokenizer"], None, None
         check_kinds(entry, lang=str, tokenizer=str | None, max_length=int, two_parts=bool | None)
+        check_kinds(entry, selects=bool | None)
         if file and file.endswith(".json"):
             pretrained = _read_pretrained_tokenizer(folder / file)
         elif file:
             model = read_sentencepiece(folder / file)
         symbols = _read_symbols(dictionary_path(folder, name))
         vocabulary = Vocabulary(symbols, model, pretrained)
-        return cls(entry["lang"], vocabulary, entry["max_length"], entry.get("two_parts"))
+        return cls._described(entry, vocabulary)
 
     @classmethod
     def load_stock(cls, folder: Path, name: str) -> "Codec":
@@ -145,13 +165,19 @@ class Codec:
             "pretrained_tokenizer": self.vocabulary.pretrained_tokenizer,
             "max_length": self.max_length,
             "two_parts": self.has_two_parts,
+            "selects": self.selects,
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Codec":
         tokenizers = state["sentencepiece_model"], state.get("pretrained_tokenizer")
         vocabulary = Vocabulary(tuple(state["symbols"].split("\n")), *tokenizers)
-        return cls(state["lang"], vocabulary, state["max_length"], state.get("two_parts"))
+        return cls._described(state, vocabulary)
+
+    @classmethod
+    def _described(cls, entry: Mapping[str, Any], vocabulary: Vocabulary) -> "Codec":
+        later = entry.get("two_parts"), bool(entry.get("selects"))
+        return cls(entry["lang"], vocabulary, entry["max_length"], *later)
 
 
 def dictionary_path(folder: Path, name: str) -> Path:
@@ -197,6 +223,7 @@ class Truncation:
 
     limit: int
     """In pieces. As in every length here, the end mark counts."""
+    selects: bool = False
     texts: int = 0
     cut: int = 0
     longest: int = 0
@@ -211,8 +238,9 @@ class Truncation:
 
     def describe(self, texts: str) -> str:
         """`texts` is what they are called."""
+        fate = "read through a selection of sentences with" if self.selects else "truncated to"
         return (
-            f"{self.cut:,} of {self.texts:,} {texts} are truncated to {self.limit} pieces. They "
+            f"{self.cut:,} of {self.texts:,} {texts} are {fate} {self.limit} pieces. They "
             f"lose {self._lost:,} of their {self._before:,} ({self._lost / self._before:.0%}), "
             f"and the longest has {self.longest:,}."
         )

@@ -1,7 +1,8 @@
 """Batches of documents and summaries for the student, and the same rows for the teacher."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from fairseq_cls.data.codec import Codec, Truncation
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, DataFolder, role_pairs, roles_of
 from fairseq_cls.data.links import Links
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.lines import batched
 from fairseq_cls.text.vocabulary import SPECIALS
+from fairseq_cls.text.words import unicode_tokens
 
 logger = logging.getLogger(__name__)
 
 PAD, END = SPECIALS.index("<pad>"), SPECIALS.index("</s>")
+_COUNTED_AT_ONCE = 10_000
 
 
 class Truncated(BaseWrapperDataset):
@@ -165,6 +169,31 @@ def load_links(
 ) -> Links:
     stored = (streams[role].dataset.sizes for role in (roles_of(teacher)[0], "document"))
     return Links(folder.path, split, kind, *stored)
+
+
+class TrainingText:
+    """The stored rows of two roles. They are read only if something is asked of them."""
+
+    def __init__(self, folder: DataFolder, split: str, roles: tuple[str, str], impl: str | None):
+        self._rows = cache(partial(_load_pair, folder, split, roles, impl, combine=True))
+        self._codecs = [folder.codec(role) for role in roles]
+
+    def counts(self) -> tuple[Tensor, Tensor]:
+        """Of each piece, in the documents and in the summaries."""
+        counts = [torch.zeros(len(codec.dictionary)) for codec in self._codecs]
+        for side, total in enumerate(counts):
+            for chunk in batched(self._side(side), _COUNTED_AT_ONCE):
+                total += torch.cat(chunk).bincount(minlength=len(total))
+        return counts[0], counts[1]
+
+    def words(self) -> Iterator[str]:
+        """Of the summaries."""
+        codec = self._codecs[1]
+        return (w for ids in self._side(1) for w in unicode_tokens(codec.decode(ids), codec.lang))
+
+    def _side(self, side: int) -> Iterator[Tensor]:
+        rows: Any = self._rows()[side]
+        return (rows[row] for row in range(len(rows)))
 
 
 def _load_pair(

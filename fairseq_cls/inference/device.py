@@ -12,6 +12,7 @@ import torch
 
 from fairseq_cls.errors import UserError, is_out_of_memory
 
+_MOST_WORKERS = 4  # more would wait for Python's lock
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -93,6 +94,17 @@ def in_batches(
         outputs = list((pool.map if workers > 1 else map)(unless_failed, batches))
         results = dict(zip(order, chain.from_iterable(outputs), strict=True))
     return [results[index] for index in range(len(items))]
+
+
+def one_thread_each(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """For work whose tensors are too small to share between threads."""
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS), "", torch.set_num_threads, (1,))
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def within_memory(

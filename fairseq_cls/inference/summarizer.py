@@ -127,7 +127,7 @@ class Summarizer:
         decoding = self._decoding.changed(**{k: v for k, v in search.items() if v is not None})
         self._decoder.bounded(decoding)  # refuses bad bounds, also with no document
         source = self._source.with_limit(limit)
-        job = _Job(source, decoding, batch_size, Truncation(limit), Counter())
+        job = _Job(source, decoding, batch_size, Truncation(limit, source.selects), Counter())
         for number, chunk in enumerate(batched(documents, _BATCHES_IN_CHUNK * batch_size)):
             if check_text and not number:
                 self._check(chunk, "")

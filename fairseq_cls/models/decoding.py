@@ -1,4 +1,4 @@
-"""The settings of a beam search."""
+"""The settings of a search."""
 
 import math
 from collections.abc import Mapping
@@ -21,19 +21,30 @@ class Decoding:
     no_repeat_ngram: int = 3
     gnmt_penalty: bool = False
     """Divide by ((5 + length) / 6) ** length_penalty, and not by length ** length_penalty."""
+    samples: int = 0
+    """A network that copies draws so many, and takes their consensus. With 0 it uses the beam.
+
+    `length_penalty` is then the weight of recall against precision.
+    """
 
     @classmethod
     def stored(cls, settings: Mapping[str, Any]) -> "Decoding":
         """Raises a TypeError for one that a model folder cannot have."""
         decoding = cls(**settings)
         check_kinds(vars(decoding), **{field.name: field.type for field in fields(cls)})
-        if decoding.beam < 1 or min(decoding.min_length, decoding.no_repeat_ngram) < 0:
+        if (
+            decoding.beam < 1
+            or min(decoding.min_length, decoding.no_repeat_ngram, decoding.samples) < 0
+        ):
             raise TypeError("a number of its search is too low")
         return decoding
 
     def changed(self, **changes: Any) -> "Decoding":
-        """A bound on length that is not among `changes` gives way to one that is."""
-        new = replace(self, **changes)
+        """A bound on length that is not among `changes` gives way to one that is.
+
+        So do samples to a beam.
+        """
+        new = replace(replace(self, samples=0) if "beam" in changes else self, **changes)
         longest = new.max_length or math.inf
         if "min_length" not in changes:
             return new.within(longest)

@@ -6,21 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cls.errors import UserError, raise_if_exhausted
-from fairseq_cls.extras import import_extra
 from fairseq_cls.files.storage import checksum
 
 SAFELY: dict[str, Any] = {"trust_remote_code": False}
+WITHOUT_BACKBONE = " --backbone none trains from scratch, and needs no network."
 
 
 def import_transformers() -> Any:
-    library = import_extra("transformers", "pretrained", "A pretrained model")
+    import transformers  # it takes seconds
+
+    library: Any = transformers
     library.logging.set_verbosity_error()
     library.logging.disable_progress_bar()
     return library
 
 
 @contextmanager
-def loading(what: str) -> Iterator[Any]:
+def loading(what: str, instead: str = "") -> Iterator[Any]:
     """Yields the library. Whatever it raises becomes one message."""
     library = import_transformers()
     try:
@@ -32,7 +34,7 @@ def loading(what: str) -> Iterator[Any]:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(
             f"{what} cannot be loaded ({cause}) Check the name and the network, "
-            "or give the folder of a downloaded model."
+            f"or give the folder of a downloaded model.{instead}"
         ) from None
 
 

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 from fairseq.models.transformer import TransformerModel
 from safetensors.torch import load_file, save
 from torch import Tensor
+from torch.nn.functional import pad
 
 from fairseq_cls.data.codec import Codec
-from fairseq_cls.data.dataset import END
-from fairseq_cls.data.folder import DataFolder
+from fairseq_cls.data.dataset import END, TrainingText
+from fairseq_cls.data.folder import STUDENT_ROLES, DataFolder
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.models.packing import Packing
@@ -20,6 +21,8 @@ from fairseq_cls.text.columns import Column
 from fairseq_cls.text.vocabulary import Vocabulary
 
 WEIGHTS = "model.safetensors"
+NEVER = -30.0
+"""A log-probability that counts as none, and still gives finite losses."""
 PRETRAINED_ENCODER = "pretrained"
 """A value of a parameter's `param_group`, an attribute that fairseq keeps under --fp16."""
 
@@ -71,14 +74,16 @@ class NetworkKind:
     setting: ClassVar[str] = ""
     """The network's setting that marks it as of this kind."""
     description: ClassVar[str]
-    backbones: ClassVar[str] = ""
+    backbones = ""
     """For messages: the Hugging Face models that such a network starts from, if it needs one."""
     is_complete: ClassVar[bool] = False
     """Whether its backbone is the entire network, whose shape is thus fixed."""
     backbone_folder: ClassVar[str] = ""
     """Of a complete one: the part of its model folder that opens as a backbone."""
     scores_states_alone: ClassVar[bool] = False
-    """Whether a token's probabilities depend on its state alone, so that padding can be skipped."""
+    """Whether a token's probabilities depend on its own output, so that padding can be skipped."""
+    search: ClassVar[Decoding] = Decoding()
+    """That of a model which is new."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings
@@ -104,6 +109,20 @@ class NetworkKind:
         states, extra = network.decoder.extract_features(inputs.previous, encoded, **attention)
         return states, {"states": states, "encoded": encoded, **extra}
 
+    def logits(self, network: Any, features: Tensor, previous: Tensor) -> Tensor:
+        """From the output of `run`. They may leave out the dictionary's last pieces."""
+        logits: Tensor = network.output_layer(features)
+        return logits
+
+    def start_from(self, backbone: Backbone, network: Any, folder: DataFolder) -> None:
+        backbone.initialise(network, *(folder.codec(role).vocabulary for role in STUDENT_ROLES))
+
+    def adapt(self, decoder: Any, text: TrainingText, remembers: bool) -> None:
+        """Before it trains on `text`. It `remembers` an earlier training in the same language."""
+
+    def keep_states(self, network: Any, folder: Path) -> None:
+        """Let its frozen layers keep their output there."""
+
     def settings_for(
         self, folder: DataFolder, origin: object, backbone: Backbone | None, prefix: str | None
     ) -> Mapping[str, Any]:
@@ -116,6 +135,10 @@ class NetworkKind:
     def fine_tuning_lr(self) -> float | None:
         """None for one that follows the preset's schedule."""
         return None
+
+    @property
+    def frozen_layers(self) -> int:
+        return 0
 
     @property
     def overflows_fp16(self) -> bool:
@@ -150,6 +173,11 @@ class NetworkKind:
     def to_ctranslate2(self, network: Any) -> Any:
         """That library's specification of it, with no vocabulary yet."""
         raise Unconvertible(self.description)
+
+
+def with_width(logits: Tensor, pieces: int) -> Tensor:
+    """Those of the dictionary's first `pieces`. One that was left out has no probability."""
+    return pad(logits, (0, more), value=NEVER) if (more := pieces - logits.size(-1)) else logits
 
 
 def tied_weights(weights: Mapping[str, Tensor]) -> dict[str, str]:

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.hub import SAFELY, loading
+from fairseq_cls.models.copying.kind import Copying
+from fairseq_cls.models.hub import SAFELY, WITHOUT_BACKBONE, loading
 from fairseq_cls.models.kind import Backbone, NetworkKind
 from fairseq_cls.models.pretrained_encoder import PretrainedEncoderKind
 from fairseq_cls.models.seq2seq.kind import Seq2Seq
 from fairseq_cls.models.transformer import Transformer
 
-KINDS: list[type[NetworkKind]] = [Seq2Seq, PretrainedEncoderKind]
-"""A network that has none of their settings is a `Transformer`."""
+KINDS: list[type[NetworkKind]] = [Seq2Seq, Copying, PretrainedEncoderKind]
+"""A network is of the first whose setting it has. With none, it is a `Transformer`."""
 
 
 def kind_of(settings: Mapping[str, Any]) -> NetworkKind:
@@ -19,7 +20,7 @@ def kind_of(settings: Mapping[str, Any]) -> NetworkKind:
 
 
 def open_backbone(name: str, prefix: str | None = None) -> Backbone:
-    with loading(f"The backbone {name}") as library:
+    with loading(f"The backbone {name}", WITHOUT_BACKBONE) as library:
         config = library.AutoConfig.from_pretrained(name, **SAFELY)
     for kind in KINDS:
         if backbone := kind.open_backbone(name, config, prefix):

@@ -4,7 +4,7 @@ Padding is left out, nothing is transposed, and nothing waits for a GPU. Searchi
 a time stays with fairseq's modules.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -34,12 +34,17 @@ def suits(settings: Mapping[str, Any], decoder: Any) -> bool:
 def encode(encoder: Any, tokens: Tensor) -> Tensor:
     """(B, S, D)"""
     packing = Packing(tokens.ne(encoder.padding_idx))
-    states = _embed(encoder, tokens, packing)
-    for layer in encoder.layers:
-        attend = partial(_attend_to_itself, layer.self_attn, packing, False)
-        states = _add(layer, layer.self_attn_layer_norm, attend, states)
-        states = _add(layer, layer.final_layer_norm, partial(_feed_forward, layer), states)
+    states = run_layers(encoder.layers, _embed(encoder, tokens, packing), packing)
     return packing.unpack(encoder.layer_norm(states) if encoder.layer_norm else states)
+
+
+def run_layers(layers: Iterable[Any], states: Tensor, packing: Packing) -> Tensor:
+    """An encoder's, on packed states."""
+    for layer in layers:
+        attend = partial(_attend_to_itself, layer.self_attn, packing, False)
+        states = add_block(layer, layer.self_attn_layer_norm, attend, states)
+        states = add_block(layer, layer.final_layer_norm, partial(feed_forward, layer), states)
+    return states
 
 
 def decode(
@@ -54,7 +59,7 @@ def decode(
     def attend_to_document(attention: Any, is_watched: bool, states: Tensor) -> Tensor:
         is_short = previous.size(1) * attention.num_heads < attention.embed_dim
         way = _from_the_query_side if states.is_cpu and is_short else _from_the_key_side
-        queries = _heads(attention, attention.q_proj(states) * attention.scaling)
+        queries = heads_of(attention, attention.q_proj(states) * attention.scaling)
         context, own = way(attention, queries, packing, document, read, is_watched)
         weights.extend([own] * is_watched)
         output: Tensor = attention.out_proj(context.flatten(1))
@@ -62,10 +67,10 @@ def decode(
 
     for number, layer in enumerate(decoder.layers):
         attend = partial(_attend_to_itself, layer.self_attn, packing, True)
-        states = _add(layer, layer.self_attn_layer_norm, attend, states)
+        states = add_block(layer, layer.self_attn_layer_norm, attend, states)
         attend = partial(attend_to_document, layer.encoder_attn, number == watched)
-        states = _add(layer, layer.encoder_attn_layer_norm, attend, states)
-        states = _add(layer, layer.final_layer_norm, partial(_feed_forward, layer), states)
+        states = add_block(layer, layer.encoder_attn_layer_norm, attend, states)
+        states = add_block(layer, layer.final_layer_norm, partial(feed_forward, layer), states)
     return packing.unpack(decoder.layer_norm(states) if decoder.layer_norm else states), weights[0]
 
 
@@ -77,14 +82,14 @@ def _embed(stack: Any, tokens: Tensor, packing: Packing) -> Tensor:
     return dropped
 
 
-def _add(layer: Any, norm: Any, block: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+def add_block(layer: Any, norm: Any, block: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
     """One residual connection."""
     change = layer.dropout_module(block(norm(states) if layer.normalize_before else states))
     total: Tensor = states + change if layer.normalize_before else norm(states + change)
     return total
 
 
-def _feed_forward(layer: Any, states: Tensor) -> Tensor:
+def feed_forward(layer: Any, states: Tensor) -> Tensor:
     activation = torch.relu_ if layer.activation_fn is torch.nn.functional.relu else None
     wide = (activation or layer.activation_fn)(layer.fc1(states))
     output: Tensor = layer.fc2(layer.activation_dropout_module(wide))
@@ -94,7 +99,7 @@ def _feed_forward(layer: Any, states: Tensor) -> Tensor:
 def _attend_to_itself(attention: Any, packing: Packing, is_causal: bool, states: Tensor) -> Tensor:
     """Padding is on the right, so a causal mask hides it too."""
     parts = attention.q_proj, attention.k_proj, attention.v_proj
-    queries, keys, values = (packing.unpack(_heads(attention, part(states))) for part in parts)
+    queries, keys, values = (packing.unpack(heads_of(attention, part(states))) for part in parts)
     mask = packing.mask if packing.may_have_padding and not is_causal else None
     context = _fused(attention, queries, keys, values, mask, is_causal=is_causal)
     output: Tensor = attention.out_proj(packing.pack(context).flatten(1))
@@ -106,7 +111,7 @@ def _from_the_key_side(
 ) -> tuple[Tensor, Any]:
     """As usual: each of the document's tokens gets a key and a value."""
     queries = packing.unpack(queries)
-    keys, values = (_heads(attention, p(document)) for p in (attention.k_proj, attention.v_proj))
+    keys, values = (heads_of(attention, p(document)) for p in (attention.k_proj, attention.v_proj))
     context, weights = _fused(attention, queries, keys, values, read, scale=1.0), None
     if watched:
         scores = torch.einsum("bthd,bshd->bths", queries, keys).float()
@@ -132,7 +137,7 @@ def _from_the_query_side(
         mixed = packing.pack(kept.bmm(document).view_as(probes)).to(to_values.dtype)
     context = torch.bmm(mixed.transpose(0, 1), to_values.mT).transpose(0, 1)
     mass = packing.pack(kept.sum(dim=-1).view(*probes.shape[:3], 1)).to(context.dtype)
-    bias = _heads(attention, attention.v_proj.bias).to(context.dtype)
+    bias = heads_of(attention, attention.v_proj.bias).to(context.dtype)
     return context.addcmul(mass, bias), weights.view(*probes.shape[:3], -1)
 
 
@@ -154,5 +159,5 @@ def _fused(
     return context.transpose(1, 2).to(queries.dtype)
 
 
-def _heads(attention: Any, states: Tensor) -> Tensor:
+def heads_of(attention: Any, states: Tensor) -> Tensor:
     return torch.unflatten(states, -1, (attention.num_heads, -1))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
@@ -37,10 +38,10 @@ class PretrainedEncoderKind(FairseqDecoderKind):
     def open_backbone(cls, name: str, config: Any, prefix: str | None) -> Backbone | None:
         if config.is_encoder_decoder:
             return None
-        with hub.loading(f"The backbone {name}"):
+        with hub.loading(f"The backbone {name}", hub.WITHOUT_BACKBONE):
             tokenizer = hub.load_tokenizer(name)
         suits = tokenizer.is_fast and None not in _specials(tokenizer)
-        return _EncoderBackbone(name, config, tokenizer) if suits else None
+        return EncoderBackbone(name, config, tokenizer) if suits else None
 
     def build(self, args: Namespace, task: Any) -> tuple[Any, Any]:
         args.share_all_embeddings, args.encoder_layers = False, 0
@@ -66,12 +67,12 @@ class PretrainedEncoderKind(FairseqDecoderKind):
         return len(weights["encoder.library_ids"]), len(weights["decoder.embed_tokens.weight"])
 
 
-class _EncoderBackbone(Backbone):
+class EncoderBackbone(Backbone):
     def __init__(self, name: str, config: Any, tokenizer: Any) -> None:
-        self.name, self._tokenizer = name, tokenizer
+        self.name, self.config, self._tokenizer = name, config, tokenizer
         described = tokenizer.backend_tokenizer.to_str()
         self.vocabulary = Vocabulary.from_pretrained(described, _specials(tokenizer))
-        self.max_lengths = _max_length(config), sys.maxsize
+        self.max_lengths = max_length(config), sys.maxsize
         settings = {
             PretrainedEncoderKind.setting: json.dumps(hub.stored_config(config)),
             "encoder_embed_dim": config.hidden_size,
@@ -80,9 +81,9 @@ class _EncoderBackbone(Backbone):
         self.kind = PretrainedEncoderKind(settings)
 
     def load(self) -> Any:
-        with hub.loading(f"The backbone {self.name}") as library:
+        with hub.loading(f"The backbone {self.name}", hub.WITHOUT_BACKBONE) as library:
             model = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, **hub.SAFELY)
-        return _without_pooler(model)
+        return without_pooler(model)
 
     def save(self, folder: Path) -> None:
         self.load().save_pretrained(folder)
@@ -92,13 +93,18 @@ class _EncoderBackbone(Backbone):
         """Give the encoder its weights, and a decoder of the same width the same embeddings."""
         library = self.load()
         model.encoder.model.load_state_dict(library.state_dict())
-        model.encoder.library_ids.copy_(self._library_ids(source))
+        model.encoder.library_ids.copy_(self.library_ids(source))
         table = library.get_input_embeddings().weight.detach()
         embeddings = model.decoder.embed_tokens.weight.detach()
         if embeddings.size(1) == table.size(1):
-            embeddings.copy_(table[self._library_ids(target)])
+            embeddings.copy_(table[self.library_ids(target)])
 
-    def _library_ids(self, vocabulary: Vocabulary) -> Tensor:
+    def embeddings(self) -> np.ndarray:
+        """A row for each symbol of its vocabulary."""
+        table = self.load().get_input_embeddings().weight.detach()
+        return np.asarray(table[self.library_ids(self.vocabulary)])
+
+    def library_ids(self, vocabulary: Vocabulary) -> Tensor:
         """By the token's string, since a fairseq dictionary numbers them otherwise."""
         ids = self._tokenizer.get_vocab()
         ids |= zip(SPECIALS, map(ids.get, _specials(self._tokenizer)), strict=True)
@@ -121,7 +127,7 @@ class _Encoder(FairseqEncoder):
         super().__init__(dictionary)
         library = hub.import_transformers()
         settings = library.AutoConfig.for_model(**json.loads(config))
-        self.model = _without_pooler(library.AutoModel.from_config(settings, dtype=torch.float32))
+        self.model = without_pooler(library.AutoModel.from_config(settings, dtype=torch.float32))
         if recomputes:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
         self.register_buffer("library_ids", torch.zeros(len(dictionary), dtype=torch.long))
@@ -143,7 +149,7 @@ class _Encoder(FairseqEncoder):
     reorder_encoder_out = TransformerEncoderBase.reorder_encoder_out
 
     def max_positions(self) -> int:
-        return _max_length(self.model.config)
+        return max_length(self.model.config)
 
 
 def _specials(tokenizer: Any) -> list[str]:
@@ -155,13 +161,13 @@ def _marks(texts: Sequence[str]) -> int:
     return sum(map(bool, map(unicodedata.combining, unicodedata.normalize("NFD", "".join(texts)))))
 
 
-def _max_length(config: Any) -> int:
+def max_length(config: Any) -> int:
     """[CLS] takes one position, and RoBERTa's kin start counting after the padding id."""
     skipped = config.pad_token_id + 1 if config.model_type.endswith(("roberta", "camembert")) else 0
     return int(config.max_position_embeddings - skipped - 1)
 
 
-def _without_pooler(model: Any) -> Any:
+def without_pooler(model: Any) -> Any:
     if hasattr(model, "pooler"):
         model.pooler = None  # it would get no gradient, which stalls distributed training
     return model

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from fairseq_cls.data.dataset import PAD
+from fairseq_cls.models.kind import with_width
 
 _Input = Mapping[str, Tensor]
 
@@ -26,8 +27,10 @@ class TeacherOutput(NamedTuple):
     """(B, T, document) averaged over heads."""
     logits: Tensor | None
     """(B, T, vocabulary), if they were asked for."""
-    output_layer: Callable[[Tensor], Tensor]
-    """From any of those states to their logits."""
+    output_layer: Callable[..., Tensor]
+    """From any of its `features` to their logits: of all pieces, or of the first `pieces`."""
+    features: Tensor
+    """The states. A network that copies adds where each of them points."""
 
 
 class Teacher:
@@ -50,17 +53,18 @@ class Teacher:
             return states, extra["attn"][0]
 
         setting = alignment_layer, next(network.parameters()).type()
-        states, attention = cache.recall(inputs, setting, compute) if cache else compute()
+        features, attention = cache.recall(inputs, setting, compute) if cache else compute()
         real = inputs["prev_output_tokens"].ne(PAD)
         mask = real & ((real.sum(dim=1) > 1) & (inputs["src_lengths"] > 1))[:, None]
         # Logits are many times the size of the states that give them, so they are not kept.
-        scores = self._output_layer(states) if logits else None
-        return TeacherOutput(states, mask, attention, scores, self._output_layer)
+        scores = self._output_layer(features) if logits else None
+        states = features[..., : network.decoder.output_embed_dim]
+        return TeacherOutput(states, mask, attention, scores, self._output_layer, features)
 
-    def _output_layer(self, states: Tensor) -> Tensor:
+    def _output_layer(self, features: Tensor, pieces: int = 0) -> Tensor:
         with self.network.products():
-            logits: Tensor = self.network.output_layer(states)
-        return logits
+            logits: Tensor = self.network.output_layer(features)
+        return with_width(logits, pieces or len(self.network.decoder.dictionary))
 
 
 class TeacherCache:

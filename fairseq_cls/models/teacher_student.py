@@ -16,12 +16,14 @@ from torch import Tensor
 from fairseq_cls.data.dataset import PAD
 from fairseq_cls.data.folder import TEACHER
 from fairseq_cls.errors import UserError
-from fairseq_cls.models.kind import Forced, set_defaults
+from fairseq_cls.models.copying.kind import Copying
+from fairseq_cls.models.kind import Forced, set_defaults, with_width
 from fairseq_cls.models.kinds import kind_of
 from fairseq_cls.models.packing import Packing
 from fairseq_cls.models.teacher import Teacher, TeacherOutput
 
 MODEL_NAME = "teacher_student"
+COPYING = f"{MODEL_NAME}_copying"
 POSITIONS = ("max_source_positions", "max_target_positions")
 AUXILIARY = "companion"
 """What checkpoints and logs call an auxiliary network."""
@@ -38,7 +40,7 @@ _SIZES = {
 
 class NetworkOutput(NamedTuple):
     packed_log_probs: Tensor
-    """(rows of `packing`, vocabulary) in fp32. A network that copies has mixed that in."""
+    """(rows of `packing`, vocabulary) in fp32. A network that copies has only the first pieces."""
     packing: Packing
     states: Tensor
     mask: Tensor
@@ -46,11 +48,12 @@ class NetworkOutput(NamedTuple):
     """These three are as in `TeacherOutput`."""
     auxiliary: Tensor | None
     """An auxiliary network's log-probabilities, if it was given an input."""
+    pieces: int
 
     @property
     def log_probs(self) -> Tensor:
         """(B, T, vocabulary)"""
-        return self.packing.unpack(self.packed_log_probs)
+        return with_width(self.packing.unpack(self.packed_log_probs), self.pieces)
 
 
 def run_network(model: Any, inputs: _Input, layer: int | None, auxiliary: Any) -> NetworkOutput:
@@ -59,7 +62,8 @@ def run_network(model: Any, inputs: _Input, layer: int | None, auxiliary: Any) -
     log_probs, packing = model.get_normalized_probs((logits, extra), True), extra["packing"]
     packed = log_probs if log_probs.dim() == 2 else packing.pack(log_probs)
     states, (attention,) = extra["states"], extra["attn"]
-    return NetworkOutput(packed, packing, states, packing.mask, attention, extra.get(AUXILIARY))
+    rest = attention, extra.get(AUXILIARY), len(model.decoder.dictionary)
+    return NetworkOutput(packed, packing, states, packing.mask, *rest)
 
 
 @register_model(MODEL_NAME)
@@ -136,7 +140,7 @@ class TeacherStudentModel(TransformerModel):
     ) -> tuple[Tensor, dict[str, Any]]:
         """As the stock Transformer, with the decoder's "states" among the extras.
 
-        `packed` allows logits for only the rows of the extra "packing".
+        `packed` allows logits for only the rows of the extra "packing", and only the first pieces.
         """
         packing = Packing(prev_output_tokens.ne(PAD))
         inputs = Forced(src_tokens, src_lengths, prev_output_tokens, packing)
@@ -151,7 +155,10 @@ class TeacherStudentModel(TransformerModel):
             if packed and self.kind.scores_states_alone:
                 states = packing.pack(states)
             extra["packing"] = packing
-            return states if features_only else self.output_layer(states), extra
+            if features_only:
+                return states, extra
+            logits = self.kind.logits(self, states, prev_output_tokens)
+            return logits if packed else with_width(logits, len(self.decoder.dictionary)), extra
 
     def get_targets(self, sample: _Input, net_output: tuple[Tensor, Mapping[str, Any]]) -> Tensor:
         """For fairseq's criteria: one for each row of the logits."""
@@ -179,10 +186,10 @@ class TeacherStudentModel(TransformerModel):
         return super()._apply(fn, *args, **kwargs)
 
 
-def architecture_settings(arch: str) -> dict[str, Any]:
+def architecture_settings(arch: str, **given: Any) -> dict[str, Any]:
     if arch not in ARCH_CONFIG_REGISTRY:
         raise UserError(f"There is no architecture {arch}. Try {MODEL_NAME}_base.")
-    ARCH_CONFIG_REGISTRY[arch](args := Namespace())
+    ARCH_CONFIG_REGISTRY[arch](args := Namespace(**given))
     return vars(args)
 
 
@@ -199,6 +206,15 @@ def _register_size(name: str, width: int, ffn: int, layers: int, heads: int, dro
     @register_model_architecture(MODEL_NAME, f"{MODEL_NAME}_{name}")
     def architecture(args: Namespace) -> None:
         set_defaults(args, {**settings, "dropout": drop})
+
+
+@register_model_architecture(MODEL_NAME, COPYING)
+def _copying_architecture(args: Namespace) -> None:
+    """The encoder's sizes are for a start from scratch. A --backbone has its own."""
+    stack = {"embed_dim": 256, "ffn_embed_dim": 512, "attention_heads": 4, "normalize_before": True}
+    sizes = {f"{part}_{key}": stack[key] for part in ("encoder", "decoder") for key in stack}
+    layers = {"encoder_layers": 0 if getattr(args, "backbone", None) else 2, "decoder_layers": 2}
+    set_defaults(args, {**sizes, **layers, "dropout": 0.3, Copying.setting: True})
 
 
 for _name, _size in _SIZES.items():

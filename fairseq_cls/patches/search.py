@@ -16,7 +16,7 @@ def enforce_rules(generator: Any, separator: int, forbidden: Sequence[int]) -> N
     What follows a `separator` may repeat what came before it, as a translation repeats names.
     """
     if blocker := getattr(generator, "repeat_ngram_blocker", None):
-        generator.repeat_ngram_blocker = _RepeatBlocker(blocker.no_repeat_ngram_size, separator)
+        generator.repeat_ngram_blocker = RepeatBlocker(blocker.no_repeat_ngram_size, separator)
     # As its --tokens-to-suppress, which its tasks have no way to pass on.
     generator.token_indices_to_suppress = torch.tensor(forbidden, dtype=torch.long)
 
@@ -26,9 +26,14 @@ class Generator(SequenceGenerator):
 
     def __init__(self, network: Any, dictionary: Dictionary, **search: Any) -> None:
         decoder = network.decoder
-        # A subclass may read the document at every step, as to copy from it.
-        shares = type(decoder) is TransformerDecoder and not decoder.cross_self_attention
-        super().__init__((_Sharing if shares else EnsembleModel)([network]), dictionary, **search)
+        # A subclass may read the document at every step, and expect a copy for each row.
+        points = getattr(decoder, "shares_documents", False)
+        shares = (
+            points or type(decoder) is TransformerDecoder
+        ) and not decoder.cross_self_attention
+        model = ((_Pointing if points else _Sharing) if shares else EnsembleModel)([network])
+        super().__init__(model, dictionary, **search)
+        model.beam_size = self.beam_size
         attentions = [layer.encoder_attn for layer in decoder.layers] if shares else []
         self._attentions = list(filter(None, attentions))
 
@@ -54,7 +59,16 @@ class _Sharing(EnsembleModel):
         return super().forward_decoder(*arguments)[0], None
 
 
-class _RepeatBlocker(torch.nn.Module):
+class _Pointing(_Sharing):
+    def reorder_encoder_out(self, encoder_outs: Any, new_order: Tensor) -> Any:
+        """A pointer reads one for each document that is not finished."""
+        documents = new_order[:: self.beam_size] // self.beam_size
+        if len(documents) == len(encoder_outs[0]["src_tokens"][0]):
+            return encoder_outs
+        return EnsembleModel.reorder_encoder_out(self, encoder_outs, documents)
+
+
+class RepeatBlocker(torch.nn.Module):
     def __init__(self, size: int, separator: int) -> None:
         super().__init__()
         self.size, self.separator = size, separator

@@ -1,4 +1,4 @@
-"""The recipe that suits the user's data, by the table in the README."""
+"""The recipe that suits the user's data and models."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from fairseq_cls.corpus.splits import check_columns
 from fairseq_cls.corpus.table import Table
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.source import list_headers
+from fairseq_cls.recipes.combined import COMBINED
+from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.stages.settings import Settings
 from fairseq_cls.text.columns import doc_in, summary_in
 from fairseq_cls.text.languages import same_language
@@ -19,11 +21,27 @@ PIPELINES = ("summarize-translate", "translate-summarize")
 class Choice:
     recipe: str
     reason: str
-    without_teacher: bool = False
 
 
 def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
-    """The first row of the table that the data and the given models fit."""
+    """`combined`, unless a given model or the lack of a translator calls for a single method."""
+    single = _single_method(inputs, settings)
+    if settings.teacher or settings.summarizer or single.recipe == PIPELINES[1]:
+        return single
+    return Choice(COMBINED, "it learns from everything that it is given")
+
+
+def for_data(recipe: Recipe, inputs: Inputs) -> Recipe:
+    """`combined` is zero-shot where no source-language document has a summary."""
+    if recipe.name != COMBINED or not inputs.files["train"]:
+        return recipe
+    rows, (source, target) = inputs.training_rows, (inputs.source_lang, inputs.target_lang)
+    has_summaries = any(rows.having(doc_in(source), summary_in(lang)) for lang in (source, target))
+    has_others = bool(rows.having(doc_in(target), summary_in(target)))
+    return recipe._replace(zero_shot=has_others and not has_summaries)
+
+
+def _single_method(inputs: Inputs, settings: Settings) -> Choice:
     source, target = inputs.source_lang, inputs.target_lang
     check_columns(source, target, inputs.headers)
     if settings.summarizer:
@@ -42,8 +60,7 @@ def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
     if reason := _rows_with(table, document, own_summary, summary):
         return Choice("sinkhorn", f"{reason}, so a teacher in {source} can teach the student")
     if reason := _rows_with(table, document, summary):
-        alone = not (table.having(document, own_summary) or settings.teacher or settings.start_from)
-        return Choice("ncls", f"{reason}, and none has a {own_summary} to teach with", alone)
+        return Choice("ncls", f"{reason}, and none has a {own_summary} to teach with")
     zero_shot = _rows_with(table, own_document, summary)
     if zero_shot and translates(target):
         return Choice("gen-attn", f"{zero_shot}, and a translator can make their {document}")

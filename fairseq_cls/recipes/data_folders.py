@@ -25,7 +25,7 @@ _REPORT = FolderFormat("fairseq-cls back-translation", version=1, file="back_tra
 
 def prepare(inputs: Inputs, settings: Settings, tokenizer: Path | None, out: OutputFolder) -> None:
     """With no steps, which would copy a backbone's weights."""
-    experiment, text = Experiment(Steps(out.path), settings), inputs.corpus.training_text()
+    experiment, text = Experiment(Steps(out.path), settings, inputs), inputs.corpus.training_text()
     plan = Plan(experiment, inputs, "prepare", zero_shot=False)
     parts = {"": plan.pairs(plan.source, plan.target)}
     if inputs.corpus.has(inputs.corpus.source_summary):
@@ -53,7 +53,7 @@ def back_translate(
 ) -> dict[str, Any]:
     """Returns the report. Until `out` is whole, the work is kept in a folder beside it."""
     work = Path(f"{out.path.resolve()}.partial")
-    experiment, corpus = Experiment(steps := Steps(work), settings), inputs.monolingual
+    experiment, corpus = Experiment(steps := Steps(work), settings, inputs), inputs.monolingual
     plan = Plan(experiment, inputs, "backtranslate", zero_shot=True)
     plan.teacher(plan.target)  # refuses one of another language
     if test := corpus.tables.get("test"):

@@ -72,7 +72,7 @@ def pseudo_summary(plan: Plan) -> Model:
     return plan.train(plan.pseudo_summaries(pipeline))
 
 
-@recipe("pivot", zero_shot=True)
+@recipe("pivot", zero_shot=True, from_scratch=True)
 def pivot(plan: Plan) -> Model:
     """Cheng et al. 2017: a summarizer and a translator that share embeddings learn together."""
     return plan.train(plan.pairs_beside_sentences(), [Term("cross_entropy"), Term("translation")])

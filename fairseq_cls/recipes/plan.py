@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import Corpus, MonolingualCorpus, apart_from
@@ -22,7 +24,7 @@ from fairseq_cls.stages.joined import beside_sentences, both_summaries
 from fairseq_cls.stages.objective import CROSS_ENTROPY, Term
 from fairseq_cls.stages.pipeline import chain
 from fairseq_cls.stages.stage import Network, Stage
-from fairseq_cls.stages.summarize import pseudo_summaries
+from fairseq_cls.stages.summarize import Writer, pseudo_summaries
 from fairseq_cls.stages.teacher import Teacher, given_summarizer
 from fairseq_cls.stages.translate import back_translate
 from fairseq_cls.stages.translator import PendingTranslator
@@ -32,6 +34,7 @@ from fairseq_cls.text.columns import doc_in, summary_in
 Model = Network | System
 """What a recipe returns: a stage or a teacher, or a pipeline."""
 _Shared = TypeVar("_Shared")
+_FEWEST_ROWS = 10
 
 
 class Plan:
@@ -40,10 +43,25 @@ class Plan:
     def __init__(self, experiment: Experiment, inputs: Inputs, name: str, zero_shot: bool) -> None:
         self.name, self.settings, self._preset = name, experiment.settings, experiment.preset
         self.source, self.target = inputs.source_lang, inputs.target_lang
-        self._experiment, self._inputs, self._is_zero_shot = experiment, inputs, zero_shot
-        self._teacher_lang = self.target if zero_shot else self.source
+        self._experiment, self._inputs, self.is_zero_shot = experiment, inputs, zero_shot
+        self.teacher_lang = self.target if zero_shot else self.source
         self._stage_names: set[str] = set()
         self._translates = False
+
+    def count(self, *columns: str) -> int:
+        """The rows of --train that have them all. Too few to learn from count as none."""
+        rows = len(self._inputs.training_rows.having(*columns))
+        is_cross_lingual = {doc_in(self.source), summary_in(self.target)} <= {*columns}
+        return rows if rows >= _FEWEST_ROWS or is_cross_lingual else 0
+
+    @property
+    def has_parallel_text(self) -> bool:
+        return bool(self._inputs.parallel_file)
+
+    def preparing(self, epochs: int) -> dict[str, Any]:
+        """The `schedule` of a stage that comes before the last. Only auto makes it shorter."""
+        brief = {"epochs": epochs, "validations": 1, "is_preparatory": True}
+        return brief if self._preset.is_auto else {}
 
     def pairs(self, document_lang: str, summary_lang: str) -> Data:
         """Documents and their summaries. Those in two languages are limited by --triples."""
@@ -82,43 +100,91 @@ class Plan:
         schedule = self._preset.zero_shot_student
         return replace(data, name="parallel", group="student", schedule=schedule)
 
+    def summary_pairs(self) -> Data | None:
+        """The two summaries of each triple, as a text and its translation."""
+        pair = summary_in(self.source), summary_in(self.target)
+        if not self.count(doc_in(self.source), *pair):
+            return None
+        data = self.pairs(self.source, self.target)
+        splits = {split: data.splits[split].having(*pair) for split in ("train", "valid")}
+        splits["valid"] = splits["valid"] or splits["train"][:_FEWEST_ROWS]
+        return (
+            replace(data, name="summaries", pairs=[pair], splits=splits)
+            if splits["train"]
+            else None
+        )
+
+    def untranslated_rows(self) -> Rows | None:
+        """Source-language training rows that have no cross-lingual summary."""
+        if not self.count(doc_in(self.source), summary_in(self.source)):
+            return None
+        return self._unpaired(self.pairs(self.source, self.source).splits["train"])
+
+    def translated_summaries(self, translator: Network | None) -> Data | None:
+        """Those rows, with their summaries translated: by --translator, or else by that stage."""
+        reads, rows = summary_in(self.source), self.untranslated_rows()
+        if rows and self.source in self.settings.translating.translators:
+            writer = Writer.of_translator(self.translator(), reads)
+        elif rows and translator:
+            writer = Writer.of_stage(self._experiment, translator.system(), reads)
+        else:
+            return None
+        pair, valid = (doc_in(self.source), summary_in(self.target)), self._validation_rows
+        return pseudo_summaries(self._experiment, self.name, writer, pair, rows, valid)
+
+    def can_back_translate(self) -> bool:
+        """Whether a translator is at hand, and some target-language rows have no other document."""
+        is_given = self.target in self.settings.translating.translators
+        rows = self._monolingual.student_splits()["train"]
+        return (is_given or self.has_parallel_text) and bool(self._unpaired(rows))
+
     def pairs_beside_sentences(self) -> Data:
         """Target-language pairs, with sentence pairs for the term "translation"."""
         parts = self.pairs(self.target, self.target), self.sentence_pairs()
         if self._experiment.pretrained:
             raise UserError(
                 "Its translator shares the encoder's embeddings, which a pretrained encoder's "
-                "cannot be. Run it without a backbone."
+                "cannot be. Run it with --backbone none."
             )
         return beside_sentences(self.name, *parts, self._validation_rows)
 
-    def back_translated(self, *, whole_documents: bool = False) -> BackTranslated:
+    def back_translated(
+        self, *, whole_documents: bool = False, unpaired: bool = False
+    ) -> BackTranslated:
         """Target-language pairs, each document with its translation and their alignment.
 
         `whole_documents` also translates the sentences that the teacher does not read.
+        `unpaired` leaves out the rows that are cross-lingual pairs already.
         """
         corpus, vocabularies = self._monolingual, self.vocabularies
-        translate = partial(back_translate, self._inputs, corpus, vocabularies, whole_documents)
-        pseudo = self._once(f"pseudo-sources {whole_documents}", translate)
+        splits = dict(corpus.student_splits())
+        if unpaired and not self.is_zero_shot:
+            splits["train"] = self._unpaired(splits["train"]) or splits["train"]
+        work = self._inputs, corpus, splits["train"], vocabularies, whole_documents
+        key = f"pseudo-sources {whole_documents} {len(splits['train'])}"
+        pseudo = self._once(key, partial(back_translate, *work))
         pairs = [(corpus.source, corpus.summary), (corpus.document, corpus.summary)]
-        splits, schedule = corpus.student_splits(), self._preset.zero_shot_student
+        schedule = self._preset.zero_shot_student
         return BackTranslated("zero-shot", pairs, splits, "student", schedule, pseudo)
 
     def pseudo_summaries(self, model: Model) -> Data:
         """The source-language documents of --train, with the summaries that `model` writes."""
-        writer, documents = system_of(model), self._inputs.source_documents
-        corpus = self._monolingual if self._is_zero_shot else self._corpus
-        valid = self._monolingual.source_valid if self._is_zero_shot else self._validation_rows
+        system, documents = system_of(model), self._inputs.source_documents
+        corpus = self._monolingual if self.is_zero_shot else self._corpus
+        valid = self._monolingual.source_valid if self.is_zero_shot else self._validation_rows
         documents = apart_from(documents, valid, corpus.tables["train"])
-        return pseudo_summaries(self._experiment, self.name, writer, documents, valid)
+        pair = system.document_column, system.summary_column
+        writer = Writer.of_system(self._experiment, system)
+        return pseudo_summaries(self._experiment, self.name, writer, pair, documents, valid)
 
     def learn_vocabulary(self, *data: Data) -> None:
-        """From that text, for all of the recipe's models. A given model's overrules it."""
+        """From that text, or else from all, for every model of the recipe. A given model's wins."""
         if "vocabularies" in vars(self):
             raise UserError("Call plan.learn_vocabulary before any teacher or back-translation.")
         text = [texts for each in data for texts in each.texts().values()]
+        text = text or list(self._inputs.training_text.values())
         vars(self)["vocabularies"] = SummarizerVocabularies(
-            self._experiment, self._teacher_lang, lambda: text, True, f"of {self.name}"
+            self._experiment, self.teacher_lang, lambda: text, True, f"of {self.name}"
         )
 
     def train(
@@ -147,25 +213,25 @@ class Plan:
 
     def teacher(self, lang: str) -> Teacher:
         """A summarizer within `lang`, which recipes share. --teacher gives the main one."""
-        is_given = self.settings.teacher and lang == self._teacher_lang
+        is_given = self.settings.teacher and lang == self.teacher_lang
         given = self._experiment.given[0] if is_given else None
 
         def stage() -> Stage:
             return self._stage((data := self.pairs(lang, lang)).name, data, None)
 
         teacher = self._once(lang, lambda: Teacher(self._experiment.steps, lang, stage, given))
-        if self._is_zero_shot:
+        if self.is_zero_shot:
             teacher.check_language()
         return teacher
 
     def student(self, *flags: object, taught: bool = True) -> Stage:
         """The usual student of such a recipe, with a criterion given as flags of fairseq-train."""
-        teacher = self.teacher(self._teacher_lang)
-        if self._is_zero_shot:
+        teacher = self.teacher(self.teacher_lang)
+        if self.is_zero_shot:
             data: Data = self.back_translated()
         else:
             data = self.triples() if taught else self.pairs(self.source, self.target)
-        start = None if self._is_zero_shot else teacher
+        start = None if self.is_zero_shot else teacher
         terms = [Term("", teacher if taught else None)]
         return replace(self._stage(self.name, data, start), terms=terms, criterion=flags)
 
@@ -203,8 +269,8 @@ class Plan:
     def _stage(self, name: str, data: Data, start: Network | None) -> Stage:
         experiment, settings = self._experiment, self.settings
         network: list[object] = ["--arch", MODEL_NAME]
-        if self._is_zero_shot or not experiment.given:
-            network = [*experiment.architecture]
+        if self.is_zero_shot or not experiment.given:
+            network = experiment.architecture(self.vocabularies.is_shared)
         elif not (start or settings.start):  # the given teacher is all that has the shape
             start = self.teacher(self.source)
         if not self.vocabularies.is_shared and len({column.lang for column in data.pairs[0]}) > 1:
@@ -222,25 +288,32 @@ class Plan:
         pairs = [(corpus.document, summary) for summary in summaries]
         return Data("student", pairs, splits, "student", self._preset.student)
 
+    def _unpaired(self, rows: Rows) -> Rows | None:
+        """Those of --train that no student has as a cross-lingual pair, if they are enough."""
+        if self.count(doc_in(self.source), summary_in(self.target)):
+            paired = self.pairs(self.source, self.target).splits["train"]
+            rows = rows.select(~np.isin(rows.lines, paired.lines))
+        return rows if len(rows) >= _FEWEST_ROWS else None
+
     def _once(self, what: str, make: Callable[[], _Shared]) -> _Shared:
         return self._experiment.once((self.vocabularies.key, what), make)
 
     @cached_property
     def vocabularies(self) -> SummarizerVocabularies:
         """A supervised recipe has one. In a zero-shot recipe, each language has its own."""
-        corpus = self._monolingual if self._is_zero_shot else self._corpus
-        lang, text = self._teacher_lang, lambda: corpus.training_text().values()
-        return SummarizerVocabularies(self._experiment, lang, text, not self._is_zero_shot, lang)
+        corpus = self._monolingual if self.is_zero_shot else self._corpus
+        lang, text = self.teacher_lang, lambda: corpus.training_text().values()
+        return SummarizerVocabularies(self._experiment, lang, text, not self.is_zero_shot, lang)
 
     @property
     def _corpus(self) -> Corpus:
-        if self._is_zero_shot:
+        if self.is_zero_shot:
             raise UserError(f"A zero-shot recipe learns no summary of a {doc_in(self.source)}.")
         return self._inputs.corpus
 
     @property
     def _monolingual(self) -> MonolingualCorpus:
-        if not self._is_zero_shot:
+        if not self.is_zero_shot:
             return self._inputs.monolingual_beside_corpus
         if self.settings.start:
             raise UserError(
@@ -254,7 +327,7 @@ class Plan:
         """The cross-lingual ones, if there are any."""
         if self.settings.summarizer:
             return self._inputs.cross_lingual_valid
-        if self._is_zero_shot:
+        if self.is_zero_shot:
             return self._monolingual.source_valid
         return self._corpus.validation_rows(self._corpus.target_summary)
 

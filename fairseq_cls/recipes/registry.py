@@ -22,12 +22,16 @@ class Recipe(NamedTuple):
     plan: Plans
     zero_shot: bool
     """Whether its teacher is the target-language summarizer."""
+    from_scratch: bool = False
+    """Whether it cannot take a backbone, so that none is chosen for its run."""
 
 
 _RECIPES: dict[str, Recipe] = {}
 
 
-def recipe(name: str, *, zero_shot: bool = False) -> Callable[[Plans], Plans]:
+def recipe(
+    name: str, *, zero_shot: bool = False, from_scratch: bool = False
+) -> Callable[[Plans], Plans]:
     """Register a function that takes a `Plan` and returns a model, as the recipe `name`.
 
     A `zero_shot` recipe learns from no summary of a source-language document.
@@ -35,7 +39,7 @@ def recipe(name: str, *, zero_shot: bool = False) -> Callable[[Plans], Plans]:
 
     def register(plan: Plans) -> Plans:
         check_name(name, "recipe", _RECIPES)
-        _RECIPES[name] = Recipe(name, plan, zero_shot)
+        _RECIPES[name] = Recipe(name, plan, zero_shot, from_scratch)
         return plan
 
     return register

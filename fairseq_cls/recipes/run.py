@@ -1,7 +1,11 @@
 """A whole run: plan the recipes, carry out their steps, then publish and score each model."""
 
+import logging
+import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from fairseq_cls.corpus.inputs import Inputs
@@ -9,6 +13,8 @@ from fairseq_cls.errors import UserError
 from fairseq_cls.files.tables.aligned_files import table_files
 from fairseq_cls.inference.device import threads_to_share
 from fairseq_cls.models.kind import Backbone
+from fairseq_cls.models.kinds import open_backbone
+from fairseq_cls.recipes.auto import cheaper, describe_plan, fit_to_corpus, trains_nothing
 from fairseq_cls.recipes.plan import Plan, system_of
 from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.runs.evaluation import Evaluation
@@ -20,8 +26,9 @@ from fairseq_cls.runs.sweeps import effective_settings, result_name
 from fairseq_cls.stages.baselines import plan_baselines
 from fairseq_cls.stages.experiment import Experiment
 from fairseq_cls.stages.pipeline import with_search
-from fairseq_cls.stages.settings import Variant
+from fairseq_cls.stages.settings import Settings, Variant
 from fairseq_cls.stages.summarize import plan_summaries
+from fairseq_cls.stages.training_flags import STATES
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,17 @@ class Run:
     ) -> None:
         self.steps, self._evaluation, self.folder = Steps(folder), evaluation, folder
         self._backbones: dict[str, Backbone] = {}
+        self._open = cache(open_backbone)
         read_results(folder)  # refuses a results.json that is not ours
-        planned, self.combinations = [], []
+        planned, self.combinations, self.plans = [], [], list[str]()
+        self._machine = variants[0].settings.machine
         for variant in variants:
+            if variant.settings.preset.is_auto:
+                variant = self._fit(recipes, variant, inputs)
             before = len(self.steps.requests)
-            planned.append(list(self._plan_variant(recipes, variant, inputs)))
+            experiment = Experiment(self.steps, variant.settings, inputs, self._open)
+            planned.append(list(self._plan_variant(recipes, experiment, variant)))
+            self.plans += [describe_plan(experiment)] if experiment.is_timed else []
             self.combinations.append(Part(set(self.steps.requests[before:]), []))
         self._entries: dict[str, Entry] = {}
         for entries in zip(*planned, strict=True):
@@ -84,35 +97,69 @@ class Run:
         for backbone in self._backbones.values():
             backbone.load()
 
+    def keep_machine(self) -> None:
+        """So that a job, or the same command elsewhere, has the same plan."""
+        if self.plans and self._machine:
+            self._machine.keep(self.folder)
+
     def carry_out(self, part: Part) -> None:
         with using(self.folder, alone=False, needs_locks=part != self.whole):
+            self.keep_machine()
             self.steps.carry_out(part.steps, threads_to_share())
+            if all(step.exists() for step in self.whole.steps):
+                shutil.rmtree(self.folder / "steps" / STATES, ignore_errors=True)
             self._publisher.publish(part.results)
 
+    def _fit(self, recipes: Sequence[Recipe], variant: Variant, inputs: Inputs) -> Variant:
+        """Plan it on the side, until it keeps within its minutes."""
+        settings: Settings | None = fit_to_corpus(variant.settings, inputs, recipes)
+        while settings:
+            variant = variant._replace(settings=settings)
+            if trains_nothing(settings, recipes):
+                break
+            experiment = Experiment(Steps(self.folder), settings, inputs, self._open)
+            with _without_messages_of("fairseq_cls.stages", "fairseq_cls.models"):
+                list(self._plan_variant(recipes, experiment, variant))
+            assert experiment.budget
+            settings = cheaper(settings, experiment.budget)
+        return variant
+
     def _plan_variant(
-        self, recipes: Sequence[Recipe], variant: Variant, inputs: Inputs
+        self, recipes: Sequence[Recipe], experiment: Experiment, variant: Variant
     ) -> Iterator[Entry]:
-        experiment = Experiment(self.steps, variant.settings)
         for recipe in recipes:
             try:
-                yield self._plan_recipe(recipe, experiment, inputs, variant)
+                yield self._plan_recipe(recipe, experiment, variant)
             except UserError as error:
                 raise UserError(f"{recipe.name}: {error}") from None
         experiment.overrides.check_all_used()
         if experiment.backbone:
             self._backbones[experiment.backbone.name] = experiment.backbone
 
-    def _plan_recipe(
-        self, recipe: Recipe, experiment: Experiment, inputs: Inputs, variant: Variant
-    ) -> Entry:
-        name, evaluation = recipe.name, self._evaluation
+    def _plan_recipe(self, recipe: Recipe, experiment: Experiment, variant: Variant) -> Entry:
+        name, evaluation, inputs, steps = (
+            recipe.name,
+            self._evaluation,
+            experiment.inputs,
+            experiment.steps,
+        )
         system = system_of(recipe.plan(plan := Plan(experiment, inputs, name, recipe.zero_shot)))
-        system = with_search(self.steps, name, system, experiment.overrides.for_step("decoding"))
+        system = with_search(steps, name, system, experiment.overrides.for_step("decoding"))
         splits = [*(["valid"] if "valid" in system.splits else []), *evaluation.tests]
         summaries = {s: plan_summaries(experiment, evaluation, name, system, s) for s in splits}
         translator = plan.translator_at_hand
-        baselines = {
-            s: plan_baselines(self.steps, evaluation, system, s, translator) for s in splits
-        }
+        baselines = {s: plan_baselines(steps, evaluation, system, s, translator) for s in splits}
         facts = baselines, experiment.is_pretrained
         return Entry(name, recipe.zero_shot, variant.values, system, summaries, *facts)
+
+
+@contextmanager
+def _without_messages_of(*packages: str) -> Iterator[None]:
+    loggers = {each: each.level for each in map(logging.getLogger, packages)}
+    for each in loggers:
+        each.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for each, level in loggers.items():
+            each.setLevel(level)

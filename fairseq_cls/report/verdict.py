@@ -70,7 +70,7 @@ def _advice(result: Mapping[str, Any]) -> str:
     if not _is_trained(result):
         return "documents with summaries of the kind that you want, as --train"
     if not result["pretrained"]:
-        return "a pretrained start, with --backbone, since this model began knowing no language"
+        return "a pretrained --backbone, as by default, since this model began knowing no language"
     if result["zero_shot"]:
         return f"rows that have both {result['document']} and {result['summary']}"
     return f"more training rows than these {result['training_rows']:,}"

@@ -7,7 +7,6 @@ from pathlib import Path
 import regex
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.extras import import_extra
 from fairseq_cls.files.lines import read_lines
 from fairseq_cls.text.words import chinese_words, unicode_tokens, visible
 
@@ -28,7 +27,8 @@ def jieba_tokens(text: str, lang: str = "zh") -> list[str]:
 @cache
 def wordpiece_tokenizer(vocabulary: str, *, unknowns_match: bool) -> Callable[[str], list[str]]:
     """From a Hugging Face name, a tokenizer.json, a vocab.txt, or a folder that holds one."""
-    library = import_extra("tokenizers", "wordpiece", "WordPiece")
+    import tokenizers as library  # few scorers need it
+
     path = Path(vocabulary)
     if path.is_dir():
         path /= "tokenizer.json" if (path / "tokenizer.json").exists() else "vocab.txt"

@@ -1,13 +1,13 @@
 """What a stage learns from, and the step that makes a data folder of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.corpus.rows import Row, Rows
 from fairseq_cls.corpus.splits import Splits
 from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, roles_of
@@ -38,6 +38,8 @@ class Data:
     """The columns and rows that judge its model, if they are not its own."""
     two_parts: bool = False
     """Whether each summary is two, which both get the limit of one."""
+    more: Sequence["Data"] = ()
+    """Its model also learns their training rows, as if they were its own."""
     is_aligned: ClassVar[bool] = False
 
     @property
@@ -45,6 +47,14 @@ class Data:
         teachers = (roles_of(TEACHER + str(n) * (n > 1)) for n in range(1, len(self.pairs)))
         both = zip((STUDENT_ROLES, *teachers), self.pairs, strict=True)
         return dict(chain.from_iterable(zip(*each, strict=True) for each in both))
+
+    @property
+    def size(self) -> int:
+        return sum(len(each.splits["train"]) for each in (self, *self.more))
+
+    def beside(self, *others: "Data | None") -> "Data":
+        """They must write the same language, and their recipe must have one vocabulary."""
+        return replace(self, more=[*self.more, *filter(None, others)])
 
     def texts(self, split: str = "train") -> dict[str, Sequence[str]]:
         """By column, those that are known while the run is planned."""
@@ -70,9 +80,19 @@ class Data:
 
     def write(self, folder: Path, streams: dict[str, Codec]) -> None:
         summary, splits = self.roles["summary"], {split: self.rows(split) for split in self.splits}
+        if self.more:
+            splits["train"] = Rows.of(list(streams), chain(splits["train"], self._more_rows()))
         if self.two_parts:
             streams[summary] = streams[summary].with_limit(2 * streams[summary].max_length)
         write_streams(folder, splits, self.roles, streams, two_parts=self.two_parts)
+
+    def _more_rows(self) -> Iterator[Row]:
+        """Teachers get none of their text, and so leave them alone."""
+        blank: dict[str, str] = dict.fromkeys(self.roles.values(), "")
+        for other in self.more:
+            for line, cells in other.rows("train"):
+                both = zip(self.pairs[0], other.pairs[0], strict=True)
+                yield Row(line, {**blank, **{ours: cells[theirs] for ours, theirs in both}})
 
     def plan_streams(self, vocabularies: Vocabularies) -> Pending[dict[str, Codec]]:
         train, valid = self.texts(), self.texts("valid")
@@ -90,9 +110,15 @@ class Data:
         streams = self.plan_streams(vocabularies)
         text = fingerprint_rows(self.splits, *self.roles.values())
         settings = {"vocabulary": streams, "roles": self.roles, "text": text, **vocabularies.limits}
+        if self.more:
+            more = (
+                [each.written_by, fingerprint_rows(each.splits, *each.pairs[0])]
+                for each in self.more
+            )
+            settings["more"] = list(more)
         return vocabularies.experiment.steps.add(
             f"{self.name}-data",
-            f"Prepare the {self.name} data: {len(self.splits['train']):,} training rows",
+            f"Prepare the {self.name} data: {self.size:,} training rows",
             settings | ({"written_by": self.written_by} if self.written_by else {}),
             lambda folder: self.write(folder, streams.load()),
             early=True,

@@ -7,14 +7,19 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.data.codec import Codec
-from fairseq_cls.defaults import SCRATCH
+from fairseq_cls.defaults import MINUTES, SCRATCH
 from fairseq_cls.errors import UserError
 from fairseq_cls.inference.decoders.opening import check_engine
 from fairseq_cls.inference.summarizer import Summarizer
+from fairseq_cls.models.copying.kind import Copying
+from fairseq_cls.models.kind import Backbone, NetworkKind
 from fairseq_cls.models.kinds import kind_of, open_backbone
-from fairseq_cls.models.teacher_student import MODEL_NAME, POSITIONS
+from fairseq_cls.models.pretrained_encoder import EncoderBackbone
+from fairseq_cls.models.teacher_student import COPYING, MODEL_NAME, POSITIONS, architecture_settings
 from fairseq_cls.runs.steps import Pending, Steps, from_step
+from fairseq_cls.stages.budget import Budget
 from fairseq_cls.stages.copies import copy_backbone, copy_model
 from fairseq_cls.stages.overrides import Overrides
 from fairseq_cls.stages.settings import Settings
@@ -26,16 +31,19 @@ from fairseq_cls.text.vocabulary import Vocabulary
 
 Codecs = tuple[Codec, Codec]
 """Of a document, and of a summary."""
+Opener = Callable[[str, str | None], Backbone]
 _Shared = TypeVar("_Shared")
 
 
 class Experiment:
-    def __init__(self, steps: Steps, settings: Settings) -> None:
+    def __init__(
+        self, steps: Steps, settings: Settings, inputs: Inputs, opener: Opener = open_backbone
+    ) -> None:
         check_engine(settings.engine)
         if settings.start and not (settings.teacher or is_fairseq_model(str(settings.start_from))):
             settings = replace(settings, backbone=settings.start_from, start_from=SCRATCH)
         prefix = settings.summarizer_prefix
-        self.backbone = open_backbone(settings.backbone, prefix) if settings.backbone else None
+        self.backbone = opener(settings.backbone, prefix) if settings.backbone else None
         self.given = [open_model(path) for path in (settings.teacher, settings.start) if path]
         self.kind = kind_of({})
         """Of a new summarizer."""
@@ -57,6 +65,9 @@ class Experiment:
         self.vocab_size = settings.vocab_size or self.preset.vocab_size
         self.translation_beam = settings.translating.beam or self.preset.translation_beam
         self.overrides = Overrides(self.preset.overrides, settings.overrides)
+        self.inputs, self.budget = inputs, None
+        if self.preset.is_auto:
+            self.budget = Budget(settings.minutes or MINUTES, settings.effort)
         self._shared: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, make: Callable[[], _Shared]) -> _Shared:
@@ -72,15 +83,37 @@ class Experiment:
         return bool(given or self.pretrained or self.settings.summarizer)
 
     @property
+    def is_timed(self) -> bool:
+        return bool(self.budget and self.budget.trainings)
+
+    @property
     def is_small(self) -> bool:
         """Whether its networks are of the size that gains little from a second thread."""
-        is_given = self.pretrained or self.given
+        is_given = self.pretrained or self.given or self.preset.is_auto
         return self.preset.arch == f"{MODEL_NAME}_tiny" and not is_given
 
+    @property
+    def copies(self) -> bool:
+        """Whether a new summarizer does, given one vocabulary for both languages."""
+        return self.preset.is_auto and not (self.kind.is_complete or self.given)
+
     @cached_property
-    def architecture(self) -> list[object]:
+    def new_kind(self) -> NetworkKind:
+        """That of a new summarizer, with its whole shape."""
+        if not self.copies:
+            shape = {} if self.kind.is_complete else architecture_settings(self.preset.arch)
+            return kind_of({**shape, **self.kind.settings})
+        shape = architecture_settings(COPYING, backbone=self.backbone, **self.kind.settings)
+        if isinstance(self.backbone, EncoderBackbone):
+            shape |= Copying(shape).over(self.backbone)
+        return Copying(shape)
+
+    def architecture(self, has_one_vocabulary: bool) -> list[object]:
         """The flags of a new summarizer."""
-        flags: list[object] = ["--arch", MODEL_NAME if self.kind.is_complete else self.preset.arch]
+        arch = (
+            COPYING if self.copies and (has_one_vocabulary or self.backbone) else self.preset.arch
+        )
+        flags: list[object] = ["--arch", MODEL_NAME if self.kind.is_complete else arch]
         if self.pretrained:
             inner = "" if self.backbone else self.kind.backbone_folder
             flags += ["--backbone", from_step(self.pretrained_step) / inner]
@@ -117,7 +150,10 @@ class Experiment:
     def codecs_of(self, model: TrainedModel) -> Codecs:
         """With the user's limits, or else its own."""
         allowed = [model.network[name] for name in POSITIONS]
-        return self._limited(model.text_codecs(), allowed, model.path)
+        document, summary = model.text_codecs()
+        if self.preset.is_auto and self.settings.start:  # the new summaries are to be whole too
+            summary = summary.with_limit(max(summary.max_length, self.preset.max_target_length))
+        return self._limited((document, summary), allowed, model.path)
 
     def summarizer(self, model: Path) -> Pending[Summarizer]:
         """A planned model folder, opened with the user's engine."""
@@ -130,4 +166,4 @@ class Experiment:
             if limit and limit > most:
                 raise UserError(f"--max-{name}-length is {limit}. {model} allows up to {most}.")
             limited.append(codec.with_limit(limit or min(codec.max_length, most)))
-        return limited[0], limited[1]
+        return replace(limited[0], selects=limited[0].selects or self.preset.is_auto), limited[1]

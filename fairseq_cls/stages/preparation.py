@@ -62,7 +62,7 @@ class _Counted:
 
     def __init__(self, codec: Codec, two_parts: bool) -> None:
         self._codec, self._two_parts, self._lengths = codec, two_parts, array("i")
-        self._truncation = Truncation(codec.max_length)
+        self._truncation = Truncation(codec.max_length, codec.selects)
         self._pieces = self._unknown = 0
 
     def ids(self, text: str) -> list[int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cls.defaults import GENERATION_WEIGHT, KD_WEIGHT, PRETRAINED_LIMITS, SCRATCH
+from fairseq_cls.runs.machine import Machine
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Schedule:
     updates: int
     lr: float
     dropout: float
+    validations: int = 6
+    is_preparatory: bool = False
+    """Whether its model only starts or teaches another."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Preset:
     overrides: Mapping[str, str] = field(default_factory=dict)
     """As those of --set."""
     translator_batch_size: int | None = None
+    is_auto: bool = False
+    """Whether its summarizers copy and select sentences, and its schedules follow a budget."""
 
     def batch_of(self, group: str) -> int | None:
         if self.batch_size and group == "translator":  # sentences are shorter than documents
@@ -46,10 +52,11 @@ class Preset:
     def for_fine_tuning(self, lr: float) -> "Preset":
         """For summarizers that are pretrained throughout. Translators stay as they are."""
         schedule = Schedule(epochs=3, updates=100_000, lr=lr, dropout=0.1)
+        least = (0, 0) if self.is_auto else PRETRAINED_LIMITS
         return replace(
             self,
-            max_source_length=max(self.max_source_length, PRETRAINED_LIMITS[0]),
-            max_target_length=max(self.max_target_length, PRETRAINED_LIMITS[1]),
+            max_source_length=max(self.max_source_length, least[0]),
+            max_target_length=max(self.max_target_length, least[1]),
             batch_size=self.batch_size and 16,
             translator_batch_size=self.batch_of("translator"),
             teacher=schedule,
@@ -97,6 +104,10 @@ class Settings:
     processes: int = 1
     precision: str | None = None
     """A flag of fairseq-train: "fp16", "bf16", "amp" or "fp32"."""
+    minutes: float | None = None
+    machine: Machine | None = None
+    effort: float = 1.0
+    """These three are for the preset auto. See `Budget`."""
 
     @property
     def start(self) -> Path | None:

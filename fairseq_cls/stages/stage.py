@@ -69,7 +69,8 @@ class Stage:
     def decoder_layers(self) -> int:
         if self.experiment.kind.is_complete:
             return int(self.experiment.kind.settings["decoder_layers"])
-        shape = architecture_settings(self._changes.get("arch", self.experiment.preset.arch))
+        arch = self._changes.get("arch")
+        shape = architecture_settings(arch) if arch else self.experiment.new_kind.settings
         usual = self.start.decoder_layers() if self.start else int(shape["decoder_layers"])
         return take_count(self._changes, "decoder-layers", None) or usual
 

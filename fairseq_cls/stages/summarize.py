@@ -1,21 +1,28 @@
 """Steps in which a model writes summaries: to be scored, or for a student to learn."""
 
 import logging
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import count_distinct, hold_out
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.lines import join_lines
 from fairseq_cls.files.storage import write_text
+from fairseq_cls.inference.translation.documents import translate_documents
+from fairseq_cls.inference.translation.translator import Translator
 from fairseq_cls.runs.chunks import read_chunks, write_in_chunks
 from fairseq_cls.runs.evaluation import Evaluation
-from fairseq_cls.runs.steps import fingerprint_rows
+from fairseq_cls.runs.steps import Pending, fingerprint_rows
 from fairseq_cls.runs.system import System, scored_on
 from fairseq_cls.scoring.corpus import check_references
 from fairseq_cls.stages.data import Data
 from fairseq_cls.stages.experiment import Experiment
+from fairseq_cls.stages.timing import expect_writing
+from fairseq_cls.stages.translator import PendingTranslator
+from fairseq_cls.text.columns import Column, Pair
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +46,7 @@ def plan_summaries(
         summaries = model.load().summarize(documents, progress=True, check_text=checks)
         write_text(folder / _SUMMARIES, join_lines(summaries))
 
+    expect_writing(experiment, (name, split), rows, (column, system.summary_column))
     # A pseudo-source is not known yet, but the model's name depends on it.
     settings = {"model": model, "documents": fingerprint_rows({split: rows}, column)[split]}
     title = f"Summarize {len(rows):,} {split} documents with {name}"
@@ -46,12 +54,46 @@ def plan_summaries(
     return step / _SUMMARIES
 
 
+class Writer(NamedTuple):
+    """A model that writes the summaries of rows that have none."""
+
+    reads: Column
+    write: Pending[Callable[[Sequence[str]], list[str]]]
+    beam: int | None = None
+    """Of a translator."""
+
+    @classmethod
+    def of_system(cls, experiment: Experiment, system: System) -> "Writer":
+        model = experiment.summarizer(system.model)
+        write = model.then(lambda loaded: partial(loaded.summarize, check_text=False))
+        return cls(system.document_column, write)
+
+    @classmethod
+    def of_stage(cls, experiment: Experiment, system: System, reads: Column) -> "Writer":
+        """One that has learned to translate."""
+        beam, model = experiment.translation_beam, experiment.summarizer(system.model)
+
+        def load() -> Callable[[Sequence[str]], list[str]]:
+            return partial(model.load().summarize, beam=beam, check_text=False)
+
+        return cls(reads, Pending([model, beam], load), beam)
+
+    @classmethod
+    def of_translator(cls, translator: PendingTranslator, reads: Column) -> "Writer":
+        def translate(model: Translator, texts: Sequence[str]) -> list[str]:
+            return [each.text for each in translate_documents(model, texts, translator.beam)]
+
+        identity = [translator, translator.beam]
+        return cls(
+            reads, Pending(identity, lambda: partial(translate, translator.load())), translator.beam
+        )
+
+
 def pseudo_summaries(
-    experiment: Experiment, name: str, writer: System, documents: Rows, valid: Rows
+    experiment: Experiment, name: str, writer: Writer, pair: Pair, documents: Rows, valid: Rows
 ) -> Data:
     """`documents`, with what `writer` writes for them. Some validate, if `valid` has no row."""
-    column, _ = pair = writer.document_column, writer.summary_column
-    unwritten, model = {"train": documents}, experiment.summarizer(writer.model)
+    (column, _), unwritten = pair, {"train": documents}
     if not valid:
         if count_distinct(documents, column) < 2:
             raise UserError(f"Too few rows have a {column} to validate. Add some.")
@@ -60,13 +102,14 @@ def pseudo_summaries(
         unwritten["train"], unwritten["valid"] = hold_out(documents, documents, column)
 
     def write(folder: Path) -> None:
-        summarize = partial(model.load().summarize, check_text=False)
+        summarize = writer.write.load()
         for split, rows in unwritten.items():
-            path, texts = folder / f"{split}.jsonl", rows.texts(column)
+            path, texts = folder / f"{split}.jsonl", rows.texts(writer.reads)
             write_in_chunks(path, texts, len(rows), summarize, f"summarizing {split}")
 
     title = f"Write pseudo-summaries of {len(documents):,} documents"
-    settings = {"model": model, "documents": fingerprint_rows(unwritten, column)}
+    settings = {"model": writer.write, "documents": fingerprint_rows(unwritten, writer.reads)}
+    expect_writing(experiment, (name, "pseudo"), documents, (writer.reads, pair[1]), writer.beam)
     step = experiment.steps.add("pseudo-summaries", title, settings, write, resumes=True)
     splits = {**unwritten, "valid": valid or unwritten["valid"]}
     scored = pair, scored_on(splits["train"], valid)
@@ -77,6 +120,6 @@ def pseudo_summaries(
 class _Written(Data):
     def rows(self, split: str) -> Rows:
         rows, summary = self.splits[split], self.roles["summary"]
-        if summary in rows.columns or not self.written_by:
+        if not (self.written_by and (file := self.written_by / f"{split}.jsonl").exists()):
             return rows
-        return rows.with_column(summary, read_chunks(self.written_by / f"{split}.jsonl"))
+        return rows.with_column(summary, read_chunks(file))

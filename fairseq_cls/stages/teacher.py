@@ -77,6 +77,7 @@ def given_summarizer(experiment: Experiment, inputs: Inputs, lang: str) -> Syste
     codecs = experiment.codecs_of(model)
     model = replace(model, codecs=codecs, decoding=model.decoding.within(codecs[1].max_length))
     settings = {"model": model_identity(name), "lang": lang, "prefix": prefix, **experiment.limits}
+    settings |= {"selects": True} if codecs[0].selects else {}
 
     def write(folder: Path) -> None:
         write_model_folder(model, folder)

@@ -21,7 +21,8 @@ from fairseq_cls.stages.copies import PLUGIN, copy_plugin
 from fairseq_cls.stages.data import Data
 from fairseq_cls.stages.experiment import Experiment
 from fairseq_cls.stages.overrides import by_flag, with_changes
-from fairseq_cls.stages.training_flags import TrainingFlags, training_flags
+from fairseq_cls.stages.timing import fit_schedule
+from fairseq_cls.stages.training_flags import STATES, TrainingFlags, training_flags
 from fairseq_cls.store.export import export_model
 from fairseq_cls.tasks.command_line import code_behind, training_flag_error
 
@@ -34,8 +35,11 @@ def plan_training(
     """Returns the model folder. `terms` are the names of those that `flags` stand for."""
     steps, settings = experiment.steps, experiment.settings
     changes = experiment.overrides.for_step("all", data.group, name)
-    size = len(data.splits["train"]), settings.preset.batch_of(data.group)
-    chosen = training_flags(flags, data.schedule, *size, settings, changes)
+    size = data.size, settings.preset.batch_of(data.group)
+    if experiment.budget:
+        changes.setdefault("state-cache", str(from_step(Path(STATES))))
+    schedule = fit_schedule(experiment, name, data, max(len(terms) - 1, 0), changes)
+    chosen = training_flags(flags, schedule, *size, settings, changes)
     words = with_changes(chosen.decisive, chosen.incidental)
     if (changes or settings.plugin) and (fault := training_flag_error(words)):
         raise UserError(

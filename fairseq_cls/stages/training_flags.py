@@ -12,12 +12,13 @@ from fairseq_cls.stages.settings import Schedule, Settings
 from fairseq_cls.tasks.summarization import TASK_NAME
 
 _FEWEST_UPDATES = 300  # a few rows need many passes
-_VALIDATIONS = 6
+STATES = ".states"
+"""Beside the steps of a run that is not finished: what frozen layers have made of its text."""
 _NEVER = 10**9
 _WORLD_SIZE = "distributed-world-size"
 _NO_EFFECT_ON_WEIGHTS = (
     *("log-interval", "log-format", "tensorboard-logdir", "wandb-project", "num-workers"),
-    *("save-interval-minutes", "keep-interval-updates", "teacher-cache-gb"),
+    *("save-interval-minutes", "keep-interval-updates", "teacher-cache-gb", "state-cache"),
 )
 
 
@@ -60,14 +61,14 @@ def training_flags(
 
     batch_size = take_count(changes, "batch-size", batch_size)
     batches = processes * (take_count(dict(changes), "update-freq", 1) or 1)
-    updates = _count_updates(schedule, rows, batch_size and batches * batch_size)
+    updates = count_updates(schedule, rows, batch_size and batches * batch_size)
     updates = take_count(changes, "max-update", updates) or updates
     updates = min(updates, settings.max_update or updates)
     flags = [*own, *_schedule_flags(schedule, updates, batch_size, settings.seed)]
     return TrainingFlags(with_changes(flags, changes), files, incidental, updates, processes)
 
 
-def _count_updates(schedule: Schedule, rows: int, batch_size: int | None) -> int:
+def count_updates(schedule: Schedule, rows: int, batch_size: int | None) -> int:
     """`batch_size` is the rows of a whole update."""
     if not (schedule.epochs and batch_size):
         return schedule.updates
@@ -79,7 +80,7 @@ def _schedule_flags(
     schedule: Schedule, updates: int, batch_size: int | None, seed: int
 ) -> list[object]:
     """Warm up, decay linearly to the last update, and keep the checkpoint of the best ROUGE-1."""
-    interval = max(math.ceil(updates / _VALIDATIONS), 100)
+    interval = max(math.ceil(updates / schedule.validations), 100)
     return [
         *("--task", TASK_NAME, "--seed", seed, "--max-update", updates),
         *(("--batch-size", batch_size) if batch_size else ()),

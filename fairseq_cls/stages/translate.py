@@ -18,6 +18,7 @@ from fairseq_cls.inference.translation.documents import (
 )
 from fairseq_cls.runs.chunks import read_chunks, write_in_chunks
 from fairseq_cls.runs.steps import fingerprint, fingerprint_rows
+from fairseq_cls.stages.timing import expect_writing
 from fairseq_cls.stages.translator import PendingTranslator, plan_translator
 from fairseq_cls.stages.vocabulary import SummarizerVocabularies
 from fairseq_cls.text.columns import Column
@@ -57,7 +58,11 @@ class PseudoSources:
 
 
 def back_translate(
-    inputs: Inputs, corpus: MonolingualCorpus, vocabularies: SummarizerVocabularies, whole: bool
+    inputs: Inputs,
+    corpus: MonolingualCorpus,
+    rows: Rows,
+    vocabularies: SummarizerVocabularies,
+    whole: bool,
 ) -> PseudoSources:
     """Unless documents are to be `whole`, it translates the sentences that the teacher reads."""
     experiment, languages = vocabularies.experiment, (corpus.target_lang, corpus.source_lang)
@@ -65,7 +70,7 @@ def back_translate(
     # Both then cut a document alike. A backbone's vocabulary is too large for a translator.
     reads = None if experiment.pretrained else reader.then(lambda codec: codec.vocabulary)
     translator = plan_translator(experiment, inputs, *languages, reads)
-    splits = {"train": corpus.student_splits()["train"]}
+    splits = {"train": rows}
     if not corpus.source_valid:
         splits["valid"] = corpus.student_splits()["valid"]
         logger.info(
@@ -101,6 +106,8 @@ def back_translate(
         "documents": fingerprint_rows(splits, corpus.document),
         "given": {split: fingerprint(texts) for split, texts in given.items()},
     }
+    work = rows, (corpus.document, corpus.source), translator.beam + 1  # and they are aligned
+    expect_writing(experiment, "pseudo-sources", *work)
     verb = "Pair up the sentences of" if given else "Back-translate"
     title = f"{verb} {sum(map(len, splits.values())):,} documents"
     step = experiment.steps.add("pseudo-sources", title, settings, build, resumes=True)

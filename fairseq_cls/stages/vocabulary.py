@@ -1,18 +1,26 @@
 """The step that learns a vocabulary, and the vocabulary that each language has in a recipe."""
 
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from fairseq_cls.data.codec import Codec
 from fairseq_cls.errors import UserError
+from fairseq_cls.files.storage import write_text
+from fairseq_cls.models.pretrained_encoder import EncoderBackbone
 from fairseq_cls.runs.steps import Pending, fingerprint
 from fairseq_cls.stages.copies import copy_model
 from fairseq_cls.stages.experiment import Codecs, Experiment
+from fairseq_cls.text.columns import doc_in, summary_in
+from fairseq_cls.text.cutting import Tier, cut_vocabulary
 from fairseq_cls.text.vocabulary import Vocabulary, learn_vocabulary
 
 Text = Collection[Sequence[str]]
 Learn = Callable[[], Pending[Vocabulary]]
-_TOKENIZER = "sentencepiece.model"
+_TOKENIZER, _CUT = "sentencepiece.model", "vocabulary.json"
+_CUT_ON = 5000  # documents
 
 
 def known_text(*columns: Sequence[str]) -> Pending[Text]:
@@ -33,6 +41,27 @@ def plan_vocabulary(
     settings = {"size": experiment.vocab_size, "text": text}
     step = experiment.steps.add("vocabulary", title, settings, learn, early=True)
     return Pending(step, lambda: Vocabulary.from_sentencepiece((step / _TOKENIZER).read_bytes()))
+
+
+def _plan_cut(experiment: Experiment, backbone: EncoderBackbone) -> Pending[Vocabulary]:
+    """From all that the run is given, so that its recipes share it."""
+    inputs, text = experiment.inputs, experiment.inputs.training_text
+
+    def cut(folder: Path) -> None:
+        tiers = []
+        for lang in (inputs.target_lang, inputs.source_lang):
+            documents = text.get(doc_in(lang), [])
+            others = chain(text.get(lang, []), documents[:: len(documents) // _CUT_ON + 1])
+            tiers += [Tier(lang, text.get(summary_in(lang), []), 4000), Tier(lang, others, 5000)]
+        vocabulary = cut_vocabulary(backbone.vocabulary, backbone.embeddings(), tiers)
+        write_text(folder / _CUT, json.dumps(Codec("", vocabulary, 0).to_state()))
+
+    settings = {"backbone": experiment.pretrained_step, "text": known_text(*text.values())}
+    title = "Cut the backbone's vocabulary down to the two languages"
+    step = experiment.steps.add("vocabulary", title, settings, cut, early=True)
+    return Pending(
+        step, lambda: Codec.from_state(json.loads((step / _CUT).read_bytes())).vocabulary
+    )
 
 
 class Vocabularies:
@@ -66,6 +95,8 @@ class SummarizerVocabularies(Vocabularies):
         self._lang, self._text, self.is_shared, self.key = lang, text, is_shared, key
         lengths = [experiment.preset.max_source_length, experiment.preset.max_target_length]
         self.limits = {"limits": experiment.limits, "preset_limits": lengths}
+        if experiment.preset.is_auto:
+            self.limits = {**self.limits, "selects": True}
         self.revision = int(bool(experiment.pretrained))  # it respells what such a vocabulary lacks
 
     @property
@@ -95,6 +126,8 @@ class SummarizerVocabularies(Vocabularies):
             self._check_given()
             codecs = experiment.codecs_of(model := experiment.given[0])
             return Pending(copy_model(experiment.steps, model.path, self._lang), lambda: codecs)
+        if isinstance(backbone := experiment.backbone, EncoderBackbone) and experiment.copies:
+            return _plan_cut(experiment, backbone).then(experiment.new_codecs)
         if experiment.backbone:
             codecs = experiment.new_codecs(experiment.backbone.vocabulary)
             return Pending(experiment.pretrained_step, lambda: codecs)

@@ -45,7 +45,9 @@ def choose_network(
         if template.kind.is_complete:
             setattr(args, _TIED, template.network[_TIED])
     if backbone:
-        vars(args).update(dict.fromkeys(kind.setting for kind in KINDS), **backbone.network)
+        vars(args).update(
+            dict.fromkeys(k.setting for k in KINDS if k.backbones), **backbone.network
+        )
     kind, origin = kind_of(vars(args)), cfg.backbone or (template and template.path)
     vars(args).update(kind.settings_for(folder, origin, backbone, cfg.summarizer_prefix))
     if kind.is_complete and any(size != getattr(args, name) for name, size in asked.items()):
@@ -77,7 +79,7 @@ def give_first_weights(
     if start:
         student.load_state_dict(dict(start.weights))
     elif backbone:
-        backbone.initialise(student, *(folder.codec(role).vocabulary for role in STUDENT_ROLES))
+        student.kind.start_from(backbone, student, folder)
     elif student.kind.backbones:
         raise UserError(
             "The student takes the teacher's pretrained network, but not its weights. "

@@ -17,7 +17,13 @@ from torch import Tensor
 
 from fairseq_cls.criterions.term import LossTerm, option
 from fairseq_cls.data.codec import STOCK_MAX_LENGTH, Codec
-from fairseq_cls.data.dataset import SummaryDataset, Truncated, load_links, load_streams
+from fairseq_cls.data.dataset import (
+    SummaryDataset,
+    TrainingText,
+    Truncated,
+    load_links,
+    load_streams,
+)
 from fairseq_cls.data.folder import STUDENT_ROLES, TEACHER, TEACHER_ROLES, DataFolder, roles_of
 from fairseq_cls.defaults import SCRATCH
 from fairseq_cls.errors import UserError, check_range
@@ -46,6 +52,8 @@ class SummarizationConfig(FairseqDataclass):
     teacher_lang: Optional[str] = option(None, "the stream of the teacher's summaries")
     teacher: Optional[str] = option(None, "the teacher: a checkpoint or a model folder")
     teacher_cache_gb: float = option(4.0, "keep this much of its output on disk")
+    state_cache: Optional[str] = option(None, "a folder for the output of frozen layers on a CPU")
+    frozen_layers: Optional[int] = option(None, "of a --backbone under a decoder that copies")
     start_from: Optional[str] = option(None, f"a model, or '{SCRATCH}' (default: the teacher)")
     backbone: Optional[str] = option(None, "a pretrained model: a Hugging Face name or folder")
     summarizer_prefix: Optional[str] = option(None, "what such a model reads before each document")
@@ -81,6 +89,7 @@ class SummarizationTask(FairseqTask):
         self._links: dict[str, str] = {}
         self._teachers: dict[str, TrainedModel] = {}
         self._has_two_parts: bool | None = None
+        self._is_new, self._wrote = False, ""
         self._use_streams(STUDENT_ROLES)
         for path in split_paths(cfg.path) if cfg.path else []:
             (model := read_model(Path(path))).check_data(self.folder, STUDENT_ROLES)
@@ -139,6 +148,8 @@ class SummarizationTask(FairseqTask):
         self._load_plugin()
         criterion = super().build_criterion(cfg, from_checkpoint)
         self._provide_for(getattr(criterion, "summands", ()), cfg._name)
+        if self._is_new:
+            self._prepare_student()
         return criterion
 
     def build_generator(self, *args: Any, **kwargs: Any) -> Any:
@@ -225,7 +236,22 @@ class SummarizationTask(FairseqTask):
         student: TeacherStudentModel = super().build_model(args)
         parent = None if self.cfg.start_from == SCRATCH else teacher
         first_weights.give_first_weights(student, self.folder, start, parent, backbone)
+        self._is_new, self._wrote = True, start.codecs[1].lang if start and start.codecs else ""
         return student
+
+    def _prepare_student(self) -> None:
+        """A checkpoint that is then restored overwrites what this sets."""
+        student, subset = self._student, self.cfg.train_subset
+        for decoder, roles in (
+            (student.decoder, STUDENT_ROLES),
+            (student.auxiliary, TEACHER_ROLES),
+        ):
+            if decoder is not None:
+                text = TrainingText(self.folder, subset, roles, self.cfg.dataset_impl)
+                remembers = self._wrote == self.folder.codec(roles[1]).lang
+                student.kind.adapt(decoder, text, remembers)
+        for network in student.with_teachers if self.cfg.state_cache else ():
+            network.kind.keep_states(network, Path(str(self.cfg.state_cache)))
 
     def _provide_for(self, terms: Sequence[LossTerm], criterion: str) -> None:
         """The teachers, streams and links that they need."""

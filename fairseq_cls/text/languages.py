@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.extras import import_extra
 
 _UNSPACED_SCRIPTS = (
     *("Hani", "Hira", "Kana", "Bopo", "Yiii", "Thai", "Laoo", "Khmr"),
@@ -112,5 +111,4 @@ def required_tag(model: object, code: str, tags: Iterable[str]) -> str:
 def _named(language: Language) -> Any:
     import langcodes
 
-    import_extra("language_data", "pretrained", "A pretrained model")
     return langcodes.Language.make(language.base, script=language.script)

@@ -12,9 +12,9 @@ from typing import Any
 
 import regex
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from tokenizers import Tokenizer
 
 from fairseq_cls.errors import UserError
-from fairseq_cls.extras import import_extra
 from fairseq_cls.text.normalization import normalize
 from fairseq_cls.text.spans import Span, trimmed
 from fairseq_cls.text.spelling import Speller
@@ -191,8 +191,7 @@ def learn_vocabulary(columns: Iterable[Sequence[str]], size: int) -> Vocabulary:
 
 
 def _load_tokenizer(description: str) -> Any:
-    library = import_extra("tokenizers", "pretrained", "This model")
-    tokenizer = library.Tokenizer.from_str(description)
+    tokenizer = Tokenizer.from_str(description)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text

@@ -76,7 +76,7 @@ def training(work: Path, recipe: str, precision: str, on_gpu: bool) -> Job:
         f"--{name}={work}/demo/{name}.jsonl" for name in ("train", "valid", "test", "parallel")
     ]
     flags = ("--source-lang=zh", "--target-lang=en", f"--max-update={_UPDATES}", "--no-report")
-    place = [f"--out={work}/{recipe}-{precision}", *["--gpus=1"] * on_gpu]
+    place = [f"--out={work}/{recipe}-{precision}", "--preset=tiny", *["--gpus=1"] * on_gpu]
     place += [f"--{precision}"] * (precision != "default")
     return Job(
         f"{recipe}, {precision}", ["-m", "fairseq_cls", "run", recipe, *files, *flags, *place]

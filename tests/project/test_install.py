@@ -67,7 +67,7 @@ def test_the_walk_through_from_a_spreadsheet(program, installed, tmp_path, recor
     page = (ROOT / "examples/own-spreadsheet/README.md").read_text(encoding="utf-8")
     commands = re.findall("^fairseq-cls .*", page.replace("\\\n", " "), re.MULTILINE)
     for words in map(shlex.split, commands):
-        outcome = program(*words, *(TOY if words[1] == "run" else ()))
+        outcome = program(*words, *((*TOY, "--backbone=none") if words[1] == "run" else ()))
         if words[1] == "run" and "--dry-run" not in words:
             assert shlex.quote(str(installed.bin / "fairseq-cls")) in outcome.out  # to try next
     table = load(tmp_path / "today-summarized.xlsx")

@@ -10,7 +10,7 @@ import transformers
 from fairseq_cls import Summarizer
 from fairseq_cls.recipes.choice import PIPELINES
 from miniatures import real, tiny_seq2seq, tiny_translator
-from support import LANGS, ROOT, cli, results, trained, write_jsonl
+from support import LANGS, cli, results, trained, write_jsonl
 
 NOTICE = (
     "The town council met on Monday. The old bridge over the river will be closed for repairs "
@@ -105,15 +105,10 @@ def test_what_cannot_work_is_refused(given, files, tmp_path):
 
 ALL = "doc_zh summary_zh summary_en doc_en"
 CHOICES = [
-    (ALL, "", "sinkhorn", "20 of 20 rows have doc_zh, summary_zh and summary_en"),
-    (
-        "doc_zh summary_en",
-        "",
-        "ncls",
-        "--start-from scratch: 20 of 20 rows have doc_zh and summary_en",
-    ),
-    ("doc_en summary_en", "translator", "gen-attn", "doc_en and summary_en"),
-    ("doc_zh summary_zh", "translator", "summarize-translate", "doc_zh and summary_zh"),
+    (ALL, "", "combined", "everything"),
+    ("doc_zh summary_en", "", "combined", "everything"),
+    ("doc_en summary_en", "translator", "combined", "everything"),
+    ("doc_zh summary_zh", "translator", "combined", "everything"),
     ("doc_zh", "both", "translate-summarize", "--summarizer"),
 ]
 
@@ -131,14 +126,6 @@ def test_with_no_recipe_run_chooses_one_and_says_why(
     outcome = cli("run", *LANGS, *flags, "--dry-run", "--out", tmp_path / "run").ok()
     (said,) = re.findall(f"The recipe is {recipe}[: ].*", outcome.err)
     assert reason in said
-
-
-def test_the_readme_has_those_choices_in_their_order():
-    table = (
-        (ROOT / "README.md").read_text().partition("| the data you have")[2].partition("\n\n")[0]
-    )
-    named = [re.search("`([a-z-]+)`", row.split("|")[2])[1] for row in table.splitlines()[2:]]
-    assert named == [recipe for _, _, recipe, _ in CHOICES]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ class Generation(LossTerm):
 
     def __call__(self, batch: Batch, student: NetworkOutput, teacher: TeacherOutput) -> Sums:
         pack, log_probs = student.packing.pack, student.packed_log_probs
-        soft = generation_loss(log_probs, teacher.output_layer(pack(teacher.states)))
+        logits = teacher.output_layer(pack(teacher.features), log_probs.size(1))
+        soft = generation_loss(log_probs, logits)
         is_taught = pack(teacher.mask)
         loss, kl = (each.where(is_taught, 0).sum() for each in soft)
         # A row with no document for the teacher learns its gold summary. A GPU would wait to look.

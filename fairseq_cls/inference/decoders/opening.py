@@ -8,10 +8,12 @@ import torch
 
 from fairseq_cls.defaults import ENGINES
 from fairseq_cls.errors import UserError
+from fairseq_cls.inference.decoders.consensus import ConsensusDecoder
 from fairseq_cls.inference.decoders.ctranslate2 import CTranslate2Decoder
 from fairseq_cls.inference.decoders.decoder import Decoder
 from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.decoders.pretrained import PretrainedDecoder
+from fairseq_cls.models.copying.kind import Copying
 from fairseq_cls.models.kind import Unconvertible
 from fairseq_cls.models.seq2seq.kind import Seq2Seq
 from fairseq_cls.store.trained import TrainedModel
@@ -50,6 +52,7 @@ def open_decoder(model: TrainedModel, device: torch.device, engine: str | None) 
             return PretrainedDecoder(network, target, device, compute_type, model.path)
         return CTranslate2Decoder(network, target, device, compute_type)
 
-    decoder = in_ctranslate2(converted, device, engine) or FairseqDecoder(network, target)
+    in_torch = ConsensusDecoder if isinstance(model.kind, Copying) else FairseqDecoder
+    decoder = in_ctranslate2(converted, device, engine) or in_torch(network, target)
     network.to(device)
     return decoder

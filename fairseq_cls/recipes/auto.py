@@ -1,0 +1,128 @@
+"""The preset auto: a start for the languages and the machine, and sizes for the corpus."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from fairseq_cls.corpus.inputs import Inputs
+from fairseq_cls.defaults import AUTO
+from fairseq_cls.recipes.choice import PIPELINES
+from fairseq_cls.recipes.presets import PRESETS
+from fairseq_cls.recipes.registry import Recipe
+from fairseq_cls.stages.budget import PLANNED_SHARE, Budget
+from fairseq_cls.stages.experiment import Experiment
+from fairseq_cls.stages.settings import Schedule, Settings
+from fairseq_cls.text.columns import SUMMARY, Column
+from fairseq_cls.text.languages import Language
+
+# The first that knows both languages is taken. All may be used commercially.
+_ON_A_CPU = {
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn "
+        "mr ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh"
+    ),
+    "FacebookAI/xlm-roberta-base": "",
+}
+_ON_A_GPU = {
+    "facebook/mbart-large-50": (
+        "af ar az bn cs de en es et fa fi fr gl gu he hi hr id it ja ka kk km ko lt lv mk ml mn mr "
+        "my ne nl pl ps pt ro ru si sl sv sw ta te th tl tr uk ur vi xh zh"
+    ),
+    "google/mt5-base": "",
+}
+_DOCUMENT_LIMITS = (1024, 512, 384, 256, 192, 128)
+_LONGEST_SUMMARY = 512
+_BYTES_OF_A_SHORT_PIECE = 2
+_FEWEST_PASSES = 3
+_SUMMARIZERS = ("teacher", "student", "zero_shot_student")
+
+
+def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe]) -> Settings:
+    """As if time were no limit."""
+    machine = settings.machine
+    assert machine
+    if settings.backbone == AUTO:
+        only_joins = settings.summarizer and all(r.name in (*PIPELINES, "tltran") for r in recipes)
+        is_unwanted = only_joins or any(recipe.from_scratch for recipe in recipes)
+        languages = inputs.source_lang, inputs.target_lang
+        backbone = None if is_unwanted else choose_backbone(languages, machine.has_gpu)
+        settings = replace(settings, backbone=backbone)
+    if trains_nothing(settings, recipes):
+        return settings
+    columns = inputs.training_text
+    summaries = (
+        text for c, texts in columns.items() if Column(c).kind == SUMMARY for text in texts
+    )
+    longest = max((len(text.encode()) for text in summaries), default=math.inf)
+    preset = replace(
+        settings.preset,
+        max_source_length=_DOCUMENT_LIMITS[not machine.has_gpu],
+        max_target_length=round(min(longest / _BYTES_OF_A_SHORT_PIECE + 16, _LONGEST_SUMMARY)),
+    )
+    if machine.has_gpu:
+        larger = PRESETS["small"]
+        preset = replace(preset, arch=larger.arch, translator=larger.translator, translation_beam=4)
+    if not (settings.backbone or settings.start):
+        schedules: dict[str, Any] = {
+            name: _from_scratch(getattr(preset, name)) for name in _SUMMARIZERS
+        }
+        preset = replace(preset, **schedules)
+    if settings.start:
+        preset = replace(
+            preset, student=_going_on(preset.student), teacher=_going_on(preset.teacher)
+        )
+    return replace(settings, preset=preset)
+
+
+def trains_nothing(settings: Settings, recipes: Sequence[Recipe]) -> bool:
+    return bool(settings.summarizer) and all(recipe.name in PIPELINES for recipe in recipes)
+
+
+def choose_backbone(languages: Sequence[str], has_gpu: bool) -> str:
+    wanted, table = {Language.of(lang).base for lang in languages}, [_ON_A_CPU, _ON_A_GPU][has_gpu]
+    return next(name for name, known in table.items() if not known or wanted <= {*known.split()})
+
+
+def cheaper(settings: Settings, budget: Budget) -> Settings | None:
+    """Settings that come nearer to what `budget` allows. None if these keep within it."""
+    effort, preset = budget.affordable_effort(), settings.preset
+    last = [each for each in budget.trainings.values() if not each.is_preparatory]
+    is_starved = any(each.passes(effort) < min(each.passes(1), _FEWEST_PASSES) for each in last)
+    read = max((source.lengths.read for each in last for source in each.sources), default=0)
+    lower = [limit for limit in _DOCUMENT_LIMITS if limit < min(read, preset.max_source_length)]
+    if is_starved and lower and not (settings.max_source_length or settings.start):
+        return replace(settings, preset=replace(preset, max_source_length=lower[0]))
+    return None if effort == settings.effort else replace(settings, effort=effort)
+
+
+def describe_plan(experiment: Experiment) -> str:
+    budget, settings = experiment.budget, experiment.settings
+    assert budget
+    start = settings.teacher or settings.start or settings.backbone or "scratch"
+    lines = [f"The plan for {settings.machine}:", f"  start from {start}"]
+    if not experiment.given:
+        limit = settings.max_source_length or experiment.preset.max_source_length
+        limit = min(limit, experiment.backbone.max_lengths[0]) if experiment.backbone else limit
+        lines.append(f"  read documents whole up to {limit} pieces, and a selection of longer ones")
+    for name, each in budget.trainings.items():
+        rows, passes = sum(source.rows for source in each.sources), each.passes(budget.effort)
+        lines.append(f"  train {name}: {passes * settings.processes:.1f} passes over {rows:,} rows")
+    minutes = math.ceil(budget.seconds(budget.effort) / 60)
+    lines.append(f"It should take about {minutes} min.")
+    if minutes > budget.minutes:
+        lines[-1] += f" No plan for this data keeps within --minutes {budget.minutes:g}."
+    elif budget.effort < 1:
+        whole = math.ceil(budget.seconds(1) / 60 / PLANNED_SHARE)
+        lines[-1] += f" With --minutes {whole}, it would train for as long as it gains."
+    return "\n".join(lines)
+
+
+def _from_scratch(schedule: Schedule) -> Schedule:
+    """It has the languages to learn too."""
+    return replace(schedule, epochs=3 * (schedule.epochs or 1))
+
+
+def _going_on(schedule: Schedule) -> Schedule:
+    """A model that has been trained forgets what it knew at the rate of a new one."""
+    return replace(schedule, lr=schedule.lr / 4)

@@ -1,0 +1,67 @@
+"""How long a network takes, from its shape alone. No clock is read, so a plan can be repeated."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fairseq_cls.runs.machine import Machine
+
+# Multiplications and additions a second. A core's were fitted on an AMD EPYC with AVX2.
+_CORE, _GPU = 50e9, 20e12
+_SECOND_THREAD = 0.7  # the exponent of the gain from more threads
+_MOST_THREADS = 8
+_UPDATE_SECONDS = 0.07
+_ATTENTION = 400_000  # parameters that are as slow as a decoder's attention to one piece
+
+
+class Lengths(NamedTuple):
+    """The mean pieces of a row."""
+
+    read: float
+    written: float
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The parameters that each piece meets."""
+
+    machine: Machine
+    frozen: float
+    encoder: float
+    decoder: float
+
+    @classmethod
+    def of(
+        cls, machine: Machine, shape: Mapping[str, Any], outputs: int, frozen: int = 0
+    ) -> "Pace":
+        """`shape` has fairseq's names. The decoder chooses among `outputs` pieces."""
+
+        def layer(stack: str, attentions: int) -> float:
+            width = shape[f"{stack}_embed_dim"]
+            inner = shape.get(f"{stack}_ffn_embed_dim", 4 * width)
+            return float(width * (4 * attentions * width + 2 * inner))
+
+        depth = shape.get("encoder_layers", shape["decoder_layers"])
+        decoder = shape["decoder_layers"] * layer("decoder", 2)
+        output = outputs * shape["encoder_embed_dim"]
+        return cls(
+            machine, frozen * layer("encoder", 1), depth * layer("encoder", 1), decoder + output
+        )
+
+    def freezing(self, rows: float, lengths: Lengths) -> float:
+        """The seconds of the frozen layers, which a CPU spends once on each document."""
+        return rows * 2 * self.frozen * lengths.read / self._rate
+
+    def training(self, updates: float, rows: float, lengths: Lengths) -> float:
+        work = (self.encoder + _ATTENTION / 3) * lengths.read + self.decoder * lengths.written
+        return updates * _UPDATE_SECONDS + rows * 6 * work / self._rate
+
+    def writing(self, rows: float, lengths: Lengths, beam: int) -> float:
+        """A step of a search has few rows, and so is a third as efficient."""
+        work = self.encoder * lengths.read + 3 * beam * self.decoder * lengths.written
+        return self.freezing(rows, lengths) + rows * 2 * work / self._rate
+
+    @property
+    def _rate(self) -> float:
+        threads = min(self.machine.threads, _MOST_THREADS)
+        return _GPU if self.machine.has_gpu else float(_CORE * threads**_SECOND_THREAD)

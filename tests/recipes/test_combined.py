@@ -1,0 +1,172 @@
+"""The default run: the recipe combined, under the preset auto."""
+
+import json
+import random
+import re
+import string
+
+import pytest
+
+from fairseq_cls import Summarizer
+from fairseq_cls.corpus.demo import demo_pairs, demo_records
+from fairseq_cls.recipes.auto import choose_backbone
+from fairseq_cls.runs.machine import Machine
+from miniatures import real, tiny_encoder
+from support import LANGS, TOY, cli, results, set_all, shape, trained, without, write_jsonl
+
+MINI_LM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+QUICK = (*TOY, "--set", "decoding.samples=3")
+SOURCE, TARGET = ("doc_zh", "summary_zh"), ("doc_en", "summary_en")
+
+
+def run(*flags):
+    return cli("run", *flags, preset=None)
+
+
+def planned(outcome):
+    """Each training's updates."""
+    found = re.findall(r"Train ([\w-]+): ([\d,]+) updates", outcome.ok().out)
+    return {name: int(updates.replace(",", "")) for name, updates in found}
+
+
+def only(rows, *columns):
+    return [{column: row[column] for column in columns} for row in rows]
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory, records):
+    texts = [text for row in records for text in row.values()]
+    return "--backbone", tiny_encoder("bert", tmp_path_factory.mktemp("bert"), texts)
+
+
+def test_one_student_goes_through_every_kind_of_data(bert, records, parallel, files, tmp_path):
+    rows = [*records[:20], *only(records[20:40], *SOURCE), *only(records[40:60], *TARGET)]
+    train = "--train", write_jsonl(tmp_path / "rows.jsonl", rows)
+    flags = (*LANGS, *train, "--test", files.valid, *parallel, *bert, *QUICK, "--out", tmp_path)
+    commands = run(*flags, "--dry-run").ok().out
+    chain = ["source-summaries", "translation", "target-summaries", "back-translation", "combined"]
+    assert re.findall(r"--start-from \.\./([a-z-]+)-model", commands) == chain[:-1]
+    assert re.findall(r"gen_attn_teach|sinkhorn_kd", commands) == ["gen_attn_teach", "sinkhorn_kd"]
+    assert not (tmp_path / "steps").exists()
+
+    outcome = run(*flags)
+    assert [name for name in trained(outcome) if name != "translator"] == chain
+    assert re.search(r"Back-translate (19|2\d) documents", outcome.err)
+    assert re.search(r"pseudo-summaries of (19|2\d) documents", outcome.err)
+    assert "Verdict: combined" in outcome.out
+    assert set(results(tmp_path)["combined"]["test"]["baselines"]) == {"lookup", "constant", "lead"}
+    assert not (tmp_path / "steps/.states").exists()
+    stored = b"".join(file.read_bytes() for file in (tmp_path / "combined/model").iterdir())
+    assert not any(text.encode() in stored for row in rows for text in row.values())
+    assert trained(run(*flags)) == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "has_parallel", "stages"),
+    [
+        (("doc_zh", "summary_en"), False, "combined"),
+        ((*SOURCE, "summary_en"), False, "source-summaries combined"),
+        ((*SOURCE, *TARGET), True, "source-summaries translation target-summaries combined"),
+        (SOURCE, True, "source-summaries translation combined"),
+        (TARGET, True, "translation target-summaries translator combined"),
+    ],
+)
+def test_it_has_a_stage_for_what_it_is_given(
+    columns, has_parallel, stages, records, parallel, tmp_path
+):
+    train = write_jsonl(tmp_path / "rows.jsonl", only(records, *columns))
+    flags = ("--train", train, *parallel * has_parallel, "--backbone", "none", "--dry-run")
+    assert set(planned(run(*LANGS, *flags, "--out", tmp_path))) == set(stages.split())
+
+
+def test_every_other_recipe_runs_under_auto(bert, files, parallel, tmp_path):
+    recipes = "sinkhorn", "ncls-ms", "mclas"
+    run(*recipes, *files.flags, *bert, *QUICK, "--out", tmp_path).ok()
+    for recipe in recipes:
+        config = json.loads((tmp_path / recipe / "model/config.json").read_bytes())
+        assert config["network"]["copying"]
+        assert config["source"]["selects"]
+    recipes = "ncls", "tltran", "pivot", "gen-attn", "pseudo-summary"
+    outcome = run(*recipes, *files.flags, *parallel, "--dry-run", "--out", tmp_path).ok()
+    assert "start from scratch" in outcome.err
+
+
+def test_from_scratch_it_copies_names_that_it_has_never_seen_and_goes_on_training(tmp_path):
+    generator = random.Random(0)
+
+    def rows(count, word):
+        names = ("".join(generator.sample(string.ascii_uppercase, 4)) for _ in range(count))
+        return [{"doc_zh": f"新的{n}今天开放了。", "summary_en": f"{n} {word}"} for n in names]
+
+    def share_right(out, word):
+        test = rows(40, word)
+        found = Summarizer.load(out / "combined/model").summarize([row["doc_zh"] for row in test])
+        return sum(a == row["summary_en"] for a, row in zip(found, test, strict=True)) / 40
+
+    common = (*LANGS, "--no-report", "--no-text-check", "--set", "decoding.samples=6")
+    train = "--train", write_jsonl(tmp_path / "old.jsonl", rows(300, "opens"))
+    small = (*set_all(shape(32)), "--set", "all.lr=0.01", "--backbone", "none", "--vocab-size", 310)
+    run(*common, *train, *small, "--max-update", 120, "--out", tmp_path / "old").ok()
+    assert share_right(tmp_path / "old", "opens") > 0.8
+
+    train = "--train", write_jsonl(tmp_path / "new.jsonl", rows(60, "is open"))
+    more = (*common, *train, "--start-from", tmp_path / "old/combined/model", "--out", tmp_path)
+    assert "--lr 0.0005" in run(*more, "--dry-run").ok().out
+    assert trained(run(*more, "--set", "all.lr=0.01", "--max-update", 60)) == ["combined"]
+    assert share_right(tmp_path, "is open") > 0.8
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("large"), without(demo_records(3000, seed=1), "doc_en")
+    files = write_jsonl(folder / "a.jsonl", rows), write_jsonl(folder / "b.jsonl", demo_pairs(500))
+    return (*LANGS, "--train", files[0], "--parallel", files[1], "--backbone", "none", "--dry-run")
+
+
+def test_the_plan_follows_the_minutes_and_keeps_to_its_machine(large, tmp_path):
+    long, short = (run(*large, "--minutes", n, "--out", tmp_path).ok() for n in (500, 5))
+    assert int(re.search(r"take about (\d+) min", short.err)[1]) in (4, 5)
+    assert "With --minutes" in short.err
+    assert "With --minutes" not in long.err
+    shares = {name: planned(short)[name] / updates for name, updates in planned(long).items()}
+    assert shares["translation"] < shares["combined"] < 1
+    assert run(*large, "--minutes", 5, "--out", tmp_path).out == short.out
+
+    Machine(has_gpu=False, threads=4).keep(tmp_path)
+    elsewhere = run(*large, "--minutes", 5, "--out", tmp_path)
+    assert "The plan for 4 CPU threads" in elsewhere.err
+    assert planned(elsewhere)["combined"] > planned(short)["combined"]
+    run(*large, "--minutes", 5, "--preset", "tiny", "--out", tmp_path).refused("--minutes", "auto")
+
+
+def test_documents_are_read_whole_where_the_minutes_allow(records, tmp_path):
+    rows = [{**row, "doc_zh": row["doc_zh"] * 10} for row in only(records, "doc_zh", "summary_en")]
+    flags = (*LANGS, "--train", write_jsonl(tmp_path / "a.jsonl", rows * 30), "--backbone", "none")
+    said = (run(*flags, "--minutes", n, "--dry-run", "--out", tmp_path).ok().err for n in (500, 3))
+    long, short = (int(re.search(r"whole up to (\d+) pieces", each)[1]) for each in said)
+    assert short < long == 512
+
+
+@pytest.mark.parametrize(
+    ("languages", "has_gpu", "name"),
+    [
+        (("zh-TW", "en"), False, MINI_LM),
+        (("sw", "en"), False, "FacebookAI/xlm-roberta-base"),
+        (("ja", "fr"), True, "facebook/mbart-large-50"),
+        (("en", "da"), True, "google/mt5-base"),
+    ],
+)
+def test_the_backbone_suits_the_languages_and_the_device(languages, has_gpu, name):
+    assert choose_backbone(languages, has_gpu) == name
+
+
+def test_the_default_starts_from_a_pretrained_model(files, tmp_path):
+    outcome = run(*files.flags, "--dry-run", "--out", tmp_path / real(MINI_LM)).ok()
+    assert f"start from {MINI_LM}" in outcome.err
+    assert "--arch teacher_student_copying --backbone" in outcome.out
+
+
+def test_with_no_network_the_message_names_the_way_out(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    run(*files.flags, "--out", tmp_path / "run").refused(MINI_LM, "--backbone none")

@@ -1,0 +1,25 @@
+import random
+
+import pytest
+
+from fairseq_cls.scoring.consensus import expected_overlap
+from fairseq_cls.scoring.scorer import Scorer
+
+
+def test_it_is_the_mean_rouge_against_the_other_references():
+    generator, scorer = random.Random(0), Scorer("fr")
+    texts = [generator.choices("abcdef", k=generator.randrange(1, 7)) for _ in range(9)]
+    for row, found in enumerate(expected_overlap(texts, 3)):
+        others = [" ".join(text) for n, text in enumerate(texts) if n >= 3 and n != row]
+        scores = [scorer.score(" ".join(texts[row]), [other])["rouge1"].f for other in others]
+        assert found == pytest.approx(sum(scores) / len(scores), abs=1e-4)
+
+
+def test_the_weight_of_recall_chooses_the_length():
+    texts = [["a"], list("abcdefgh"), list("abc"), list("ade")]
+    assert expected_overlap(texts, 2, 0.1)[:2].argmax() == 0
+    assert expected_overlap(texts, 2, 4)[:2].argmax() == 1
+
+
+def test_texts_with_no_words_agree_with_none():
+    assert expected_overlap([[], [], ["a"]], 0).tolist() == [0, 0, 0]
