@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from fairseq.criterions import register_criterion
 from fairseq.dataclass.utils import gen_parser_from_dataclass
 from torch.nn.functional import nll_loss
@@ -41,13 +42,18 @@ class SumCriterion(TeachingCriterion):
             name: teacher(sample[f"{name}_input"], alignment_layer=layer)
             for name, teacher in model.teachers.items()
         }
+        again = None
+        if model.training and any(term.needs_second_pass for term in terms):
+            with torch.no_grad():
+                again = run_network(model, sample["net_input"], layer, None)
         auxiliary = sample["teacher_input"] if model.training and model.auxiliary else None
         student = run_network(model, sample["net_input"], layer, auxiliary)
         log_probs, target = student.packed_log_probs, student.packing.pack(sample["target"])
         nll = nll_loss(log_probs.detach(), target, ignore_index=self.padding_idx, reduction="sum")
         logs, seen, parts = {"nll_loss": nll}, Counter[str](), []
         for term in terms:
-            sums = term(sample, student, teachers.get(term.teacher, ()))
+            other = again or student if term.needs_second_pass else teachers.get(term.teacher, ())
+            sums = term(sample, student, other)
             parts += [term.weight * first for first in list(sums.values())[:1]]
             seen.update(sums.keys())
             for name, value in sums.items():

@@ -24,6 +24,8 @@ class LossTerm:
     revision: ClassVar[int] = 0
     """Raise it when the term is corrected, and runs retrain what was trained with it."""
     needs_teacher: ClassVar[bool] = True
+    needs_second_pass: ClassVar[bool] = False
+    """It gets the student's own output, under another dropout, in the place of a teacher's."""
     adds_network: ClassVar[bool] = False
     """An auxiliary one, which reads the teacher's streams."""
     compares_positions: ClassVar[bool] = False

@@ -35,6 +35,8 @@ _DOCUMENT_LIMITS = (1024, 512, 384, 256, 192, 128)
 _LONGEST_SUMMARY = 512
 _BYTES_OF_A_SHORT_PIECE = 2
 _FEWEST_PASSES = 3
+_EFFORT_TO_OVERFIT = 0.5
+_ROWS_FOR_A_LAYER = 3000
 _SUMMARIZERS = ("teacher", "student", "zero_shot_student")
 
 
@@ -58,6 +60,8 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
     preset = replace(
         settings.preset,
         max_source_length=_DOCUMENT_LIMITS[not machine.has_gpu],
+        r_drop=True,
+        tuned_layers=int(len(inputs.training_rows) >= _ROWS_FOR_A_LAYER),
         max_target_length=round(min(longest / _BYTES_OF_A_SHORT_PIECE + 16, _LONGEST_SUMMARY)),
     )
     if machine.has_gpu:
@@ -87,10 +91,17 @@ def choose_backbone(languages: Sequence[str], has_gpu: bool) -> str:
 def cheaper(settings: Settings, budget: Budget) -> Settings | None:
     """Settings that come nearer to what `budget` allows. None if these keep within it."""
     effort, preset = budget.affordable_effort(), settings.preset
+    if effort < 1 and not settings.wanted_minutes:
+        wanted = math.ceil(budget.seconds(1) / 60 / PLANNED_SHARE)
+        settings = replace(settings, wanted_minutes=wanted)
     last = [each for each in budget.trainings.values() if not each.is_preparatory]
     is_starved = any(each.passes(effort) < min(each.passes(1), _FEWEST_PASSES) for each in last)
     read = max((source.lengths.read for each in last for source in each.sources), default=0)
     lower = [limit for limit in _DOCUMENT_LIMITS if limit < min(read, preset.max_source_length)]
+    if effort < _EFFORT_TO_OVERFIT and preset.r_drop:
+        return replace(settings, preset=replace(preset, r_drop=False))
+    if is_starved and preset.tuned_layers:
+        return replace(settings, preset=replace(preset, tuned_layers=0))
     if is_starved and lower and not (settings.max_source_length or settings.start):
         return replace(settings, preset=replace(preset, max_source_length=lower[0]))
     return None if effort == settings.effort else replace(settings, effort=effort)
@@ -112,15 +123,14 @@ def describe_plan(experiment: Experiment) -> str:
     lines.append(f"It should take about {minutes} min.")
     if minutes > budget.minutes:
         lines[-1] += f" No plan for this data keeps within --minutes {budget.minutes:g}."
-    elif budget.effort < 1:
-        whole = math.ceil(budget.seconds(1) / 60 / PLANNED_SHARE)
-        lines[-1] += f" With --minutes {whole}, it would train for as long as it gains."
+    elif settings.wanted_minutes:
+        lines[-1] += f" With --minutes {settings.wanted_minutes}, nothing would be cut short."
     return "\n".join(lines)
 
 
 def _from_scratch(schedule: Schedule) -> Schedule:
     """It has the languages to learn too."""
-    return replace(schedule, epochs=3 * (schedule.epochs or 1))
+    return replace(schedule, epochs=4 * (schedule.epochs or 1), dropout=0.2, fewest_updates=300)
 
 
 def _going_on(schedule: Schedule) -> Schedule:

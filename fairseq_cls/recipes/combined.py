@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from fairseq_cls.recipes.methods import gen_attn
+from fairseq_cls.recipes.methods import both_terms, gen_attn
 from fairseq_cls.recipes.registry import recipe
-from fairseq_cls.stages.objective import Term
+from fairseq_cls.stages.objective import CROSS_ENTROPY, Term
 from fairseq_cls.text.columns import doc_in, summary_in
 
 if TYPE_CHECKING:
@@ -20,50 +21,66 @@ COMBINED = "combined"
 @recipe(COMBINED)
 def combined(plan: Plan) -> Model:
     source, target, settings = plan.source, plan.target, plan.settings
+    terms = [Term("cross_entropy"), *[Term("r_drop")] * settings.preset.r_drop]
     if settings.start:  # it has been through all that, and another language would undo it
-        return plan.train(plan.pairs(source, target).beside(plan.summary_pairs()))
+        return plan.train(plan.pairs(source, target).beside(plan.summary_pairs()), terms)
     if plan.is_zero_shot and not (plan.has_parallel_text or settings.backbone):
         return gen_attn(plan)  # there is no text for a vocabulary of both languages
     plan.learn_vocabulary()
-    student: Network | None = None
+    student, summary_pairs = _Student(plan), plan.summary_pairs()
 
-    def prepare(name: str, data: Data, epochs: int) -> Network:
-        return plan.train(data, start=student, name=name, **plan.preparing(epochs))
+    source_teacher = student.learn_to_summarize(source, "source-summaries")
+    translated = plan.translated_summaries(student.learn_to_translate(summary_pairs))
+    target_teacher = student.learn_to_summarize(target, "target-summaries")
+    pairs = plan.pairs(source, target) if student.has_pairs else None
 
-    def teacher(lang: str, name: str) -> Network | None:
-        if settings.teacher and lang == plan.teacher_lang:
-            return plan.teacher(lang)
-        has_rows = plan.count(doc_in(lang), summary_in(lang))
-        return prepare(name, plan.pairs(lang, lang), 2) if has_rows else None
-
-    student = source_teacher = teacher(source, "source-summaries")
-    summary_pairs, translator = plan.summary_pairs(), None
-    if plan.has_parallel_text:
-        student = translator = prepare(
-            "translation", plan.sentence_pairs().beside(summary_pairs), 2
-        )
-    elif summary_pairs and plan.untranslated_rows():
-        student = translator = prepare("translation", summary_pairs, 4)
-    translated = plan.translated_summaries(translator)
-    target_teacher = teacher(target, "target-summaries")
-    student = target_teacher or student
-
-    has_pairs = plan.count(doc_in(source), summary_in(target))
     if target_teacher and (plan.is_zero_shot or plan.can_back_translate()):
-        weight, pseudo = settings.generation_weight, plan.back_translated(unpaired=True)
-        terms = [
-            Term("generation", target_teacher, weight),
-            Term("attention", target_teacher, 1 - weight),
-        ]
-        if not (has_pairs or translated):
-            return plan.train(pseudo, terms, start=student)
-        student = plan.train(
-            pseudo, terms, start=student, name="back-translation", **plan.preparing(2)
-        )
+        pseudo, taught = plan.back_translated(unpaired=True), both_terms(plan, target_teacher)
+        if not (pairs or translated):
+            return plan.train(pseudo, taught, start=student.latest)
+        student.prepare("back-translation", pseudo, 2, taught)
 
-    data = translated if translated and not has_pairs else plan.pairs(source, target)
-    terms = [Term("cross_entropy")]
     if source_teacher and summary_pairs:
         terms.append(Term("sinkhorn", source_teacher, settings.kd_weight))
-    more = [summary_pairs, translated] if has_pairs else []
-    return plan.train(data.beside(*more), terms, start=student)
+    data = pairs.beside(summary_pairs, translated) if pairs else translated
+    return plan.train(data or plan.pairs(source, target), terms, start=student.latest)
+
+
+class _Student:
+    """Its stages before the last. Each goes on from the one before."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.has_pairs = bool(plan.count(doc_in(plan.source), summary_in(plan.target)))
+        self.latest: Network | None = None
+
+    def prepare(
+        self, name: str, data: Data, epochs: int, terms: Sequence[Term] = CROSS_ENTROPY, **more: Any
+    ) -> Network:
+        """Only the preset auto makes such a stage shorter than any other."""
+        brief = {"epochs": epochs, "validations": 1, "is_preparatory": True, **more}
+        if not self._plan.settings.backbone:
+            brief["epochs"] = data.schedule.epochs and data.schedule.epochs // 2
+        schedule = brief if self._plan.settings.preset.is_auto else {}
+        self.latest = self._plan.train(data, terms, start=self.latest, name=name, **schedule)
+        return self.latest
+
+    def learn_to_summarize(self, lang: str, name: str) -> Network | None:
+        """Within one language. What it then is can teach what it becomes."""
+        plan = self._plan
+        if plan.settings.teacher and lang == plan.teacher_lang:
+            self.latest = plan.teacher(lang)
+            return self.latest
+        if not plan.count(doc_in(lang), summary_in(lang)):
+            return None
+        return self.prepare(name, plan.pairs(lang, lang), 2 if self.has_pairs else 4)
+
+    def learn_to_translate(self, summary_pairs: Data | None) -> Network | None:
+        """Pairs of summaries alone come again in the last stage, and need none of their own."""
+        plan = self._plan
+        if plan.has_parallel_text:
+            sentences = plan.sentence_pairs().beside(summary_pairs)
+            return self.prepare("translation", sentences, 2, dropout=0.1)
+        if summary_pairs and plan.untranslated_rows():
+            return self.prepare("translation", summary_pairs, 4)
+        return None

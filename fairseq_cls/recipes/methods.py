@@ -9,6 +9,7 @@ from fairseq_cls.stages.objective import Term
 
 if TYPE_CHECKING:
     from fairseq_cls.recipes.plan import Model, Plan
+    from fairseq_cls.stages.stage import Network
 
 
 @recipe("monolingual")
@@ -98,6 +99,10 @@ def teach_attention(plan: Plan) -> Model:
 @recipe("gen-attn", zero_shot=True)
 def gen_attn(plan: Plan) -> Model:
     """Duan et al. 2019: a target-language teacher guides a student that reads back-translations."""
-    teacher, weight = plan.teacher(plan.target), plan.settings.generation_weight
-    terms = [Term("generation", teacher, weight), Term("attention", teacher, 1 - weight)]
+    terms = both_terms(plan, plan.teacher(plan.target))
     return plan.train(plan.back_translated(), terms)
+
+
+def both_terms(plan: Plan, teacher: Network) -> list[Term]:
+    weight = plan.settings.generation_weight
+    return [Term("generation", teacher, weight), Term("attention", teacher, 1 - weight)]

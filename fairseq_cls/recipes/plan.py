@@ -29,7 +29,7 @@ from fairseq_cls.stages.teacher import Teacher, given_summarizer
 from fairseq_cls.stages.translate import back_translate
 from fairseq_cls.stages.translator import PendingTranslator
 from fairseq_cls.stages.vocabulary import SummarizerVocabularies
-from fairseq_cls.text.columns import doc_in, summary_in
+from fairseq_cls.text.columns import Column, doc_in, summary_in
 
 Model = Network | System
 """What a recipe returns: a stage or a teacher, or a pipeline."""
@@ -47,6 +47,7 @@ class Plan:
         self.teacher_lang = self.target if zero_shot else self.source
         self._stage_names: set[str] = set()
         self._translates = False
+        self._translating_stage: Network | None = None
 
     def count(self, *columns: str) -> int:
         """The rows of --train that have them all. Too few to learn from count as none."""
@@ -57,11 +58,6 @@ class Plan:
     @property
     def has_parallel_text(self) -> bool:
         return bool(self._inputs.parallel_file)
-
-    def preparing(self, epochs: int) -> dict[str, Any]:
-        """The `schedule` of a stage that comes before the last. Only auto makes it shorter."""
-        brief = {"epochs": epochs, "validations": 1, "is_preparatory": True}
-        return brief if self._preset.is_auto else {}
 
     def pairs(self, document_lang: str, summary_lang: str) -> Data:
         """Documents and their summaries. Those in two languages are limited by --triples."""
@@ -108,11 +104,8 @@ class Plan:
         data = self.pairs(self.source, self.target)
         splits = {split: data.splits[split].having(*pair) for split in ("train", "valid")}
         splits["valid"] = splits["valid"] or splits["train"][:_FEWEST_ROWS]
-        return (
-            replace(data, name="summaries", pairs=[pair], splits=splits)
-            if splits["train"]
-            else None
-        )
+        summaries = replace(data, name="summaries", pairs=[pair], splits=splits)
+        return summaries if splits["train"] else None
 
     def untranslated_rows(self) -> Rows | None:
         """Source-language training rows that have no cross-lingual summary."""
@@ -122,12 +115,9 @@ class Plan:
 
     def translated_summaries(self, translator: Network | None) -> Data | None:
         """Those rows, with their summaries translated: by --translator, or else by that stage."""
-        reads, rows = summary_in(self.source), self.untranslated_rows()
-        if rows and self.source in self.settings.translating.translators:
-            writer = Writer.of_translator(self.translator(), reads)
-        elif rows and translator:
-            writer = Writer.of_stage(self._experiment, translator.system(), reads)
-        else:
+        self._translating_stage, rows = translator, self.untranslated_rows()
+        self._translates |= bool(rows) and self.source in self.settings.translating.translators
+        if not (rows and (writer := self.translator_at_hand(summary_in(self.source)))):
             return None
         pair, valid = (doc_in(self.source), summary_in(self.target)), self._validation_rows
         return pseudo_summaries(self._experiment, self.name, writer, pair, rows, valid)
@@ -241,10 +231,13 @@ class Plan:
         arguments = self._experiment, self._inputs, self.source, self.target
         return self._experiment.once("translator", lambda: translators.plan_translator(*arguments))
 
-    @property
-    def translator_at_hand(self) -> PendingTranslator | None:
-        """The same, if the recipe has planned it anyway."""
-        return self.translator() if self._translates else None
+    def translator_at_hand(self, reads: Column) -> Writer | None:
+        """One that takes no further training: the recipe's own, the user's, or a stage."""
+        stage, given = self._translating_stage, self.settings.translating.translators
+        # One that names no direction may be meant for the other.
+        if self._translates or given.get(self.source) not in (None, given.get(self.target)):
+            return Writer.of_translator(self.translator(), reads)
+        return Writer.of_stage(self._experiment, stage.system(), reads) if stage else None
 
     def fine_tune(self, translator: PendingTranslator, triples: Data) -> PendingTranslator:
         """On their pairs of summaries."""

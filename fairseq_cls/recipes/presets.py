@@ -1,5 +1,7 @@
 """Model sizes and training schedules that go together."""
 
+from dataclasses import replace
+
 from fairseq_cls.defaults import AUTO
 from fairseq_cls.scoring.scorer import MULTILINGUAL_BERT
 from fairseq_cls.stages.settings import Preset, Schedule
@@ -14,6 +16,8 @@ _UNTIL_NO_GAIN = {
 }
 _NGUYEN_LUU = Schedule(epochs=None, updates=400_000, lr=1.26e-3, dropout=0.1)
 _DUAN = Schedule(epochs=None, updates=400_000, lr=5e-4, dropout=0.3)
+# Over a pretrained encoder, more passes than these overfit.
+_BRIEF = Schedule(5, 100_000, lr=2e-3, dropout=0.3, validations=3, fewest_updates=100)
 
 PRESETS = {
     # recipes/auto.py fits it to the run. Its `arch` is that of translators.
@@ -24,9 +28,9 @@ PRESETS = {
         max_source_length=512,
         max_target_length=512,
         batch_size=32,
-        teacher=Schedule(6, 100_000, 2e-3, 0.2, validations=2, is_preparatory=True),
-        student=Schedule(8, 100_000, 2e-3, 0.2, validations=3),
-        zero_shot_student=Schedule(8, 100_000, 2e-3, 0.2, validations=3),
+        teacher=replace(_BRIEF, epochs=3, validations=2, is_preparatory=True),
+        student=_BRIEF,
+        zero_shot_student=_BRIEF,
         translator=Schedule(20, 10_000, 3e-3, 0.0, validations=2, is_preparatory=True),
         translation_beam=1,
         is_auto=True,

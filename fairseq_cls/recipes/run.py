@@ -144,12 +144,17 @@ class Run:
             experiment.steps,
         )
         system = system_of(recipe.plan(plan := Plan(experiment, inputs, name, recipe.zero_shot)))
-        system = with_search(steps, name, system, experiment.overrides.for_step("decoding"))
+        search = experiment.overrides.for_step("decoding")
+        if search.get("samples", "0") != "0" and not experiment.summarizer_kind.search.samples:
+            raise UserError("Leave out decoding.samples: it is for a network that copies.")
+        system = with_search(steps, name, system, search)
         splits = [*(["valid"] if "valid" in system.splits else []), *evaluation.tests]
         summaries = {s: plan_summaries(experiment, evaluation, name, system, s) for s in splits}
-        translator = plan.translator_at_hand
+        translator = plan.translator_at_hand(system.document_column)
         baselines = {s: plan_baselines(steps, evaluation, system, s, translator) for s in splits}
-        facts = baselines, experiment.is_pretrained
+        wanted, budget = experiment.settings.wanted_minutes, experiment.budget
+        was_hurried = budget and wanted and wanted > 2 * budget.minutes
+        facts = baselines, experiment.is_pretrained, wanted if was_hurried else None
         return Entry(name, recipe.zero_shot, variant.values, system, summaries, *facts)
 
 

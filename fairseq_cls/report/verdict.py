@@ -71,6 +71,8 @@ def _advice(result: Mapping[str, Any]) -> str:
         return "documents with summaries of the kind that you want, as --train"
     if not result["pretrained"]:
         return "a pretrained --backbone, as by default, since this model began knowing no language"
+    if minutes := result.get("wanted_minutes"):
+        return f"more time, up to --minutes {minutes}, since its training was cut short"
     if result["zero_shot"]:
         return f"rows that have both {result['document']} and {result['summary']}"
     return f"more training rows than these {result['training_rows']:,}"

@@ -34,6 +34,8 @@ class Entry:
     baselines: dict[str, Path | None]
     """Both are by split."""
     is_pretrained: bool
+    wanted_minutes: int | None
+    """If its training was cut to under half of what it wanted."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Publisher:
             "recipe": entry.recipe,
             "zero_shot": entry.zero_shot,
             "pretrained": entry.is_pretrained,
+            "wanted_minutes": entry.wanted_minutes,
             "swept": entry.values,
             "document": system.document_column,
             "summary": system.summary_column,

@@ -21,7 +21,7 @@ def expected_overlap(
     has = np.zeros((len(texts), len(columns)), np.float32)
     for row, own in zip(has, rows, strict=True):
         row[own] = 1
-    lengths = has.sum(axis=1)
+    lengths, recall_weight = has.sum(axis=1), max(recall_weight, 0)
     means = (lengths[:, None] + recall_weight * lengths) / (1 + recall_weight)
     scores = np.where(means > 0, has @ has.T / np.maximum(means, 1e-9), 0)
     counted = ~np.eye(len(texts), dtype=bool) & (np.arange(len(texts)) >= first_reference)

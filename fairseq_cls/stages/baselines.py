@@ -8,12 +8,11 @@ from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.splits import seeded_subset
 from fairseq_cls.files.lines import join_lines
 from fairseq_cls.files.storage import write_text
-from fairseq_cls.inference.translation.documents import translate_documents
 from fairseq_cls.runs.evaluation import Evaluation
 from fairseq_cls.runs.steps import Steps, fingerprint_rows
 from fairseq_cls.runs.system import System
 from fairseq_cls.scoring.baselines import constant, lookup, opening
-from fairseq_cls.stages.translator import PendingTranslator
+from fairseq_cls.stages.summarize import Writer
 from fairseq_cls.text.normalization import normalize
 from fairseq_cls.text.words import first_tokens, unicode_tokens
 
@@ -26,7 +25,7 @@ def plan_baselines(
     evaluation: Evaluation,
     system: System,
     split: str,
-    translator: PendingTranslator | None,
+    translator: Writer | None,
 ) -> Path | None:
     """Its files are BASELINE.txt. None if the split has no reference."""
     document, summary = system.document_column, system.summary_column
@@ -45,13 +44,13 @@ def plan_baselines(
         "documents": fingerprint_rows({split: rows}, document)[split],
         "columns": [document, summary],
         "written_by": system.written_by,
-        "translator": translator and [translator, translator.beam],
+        "translator": translator and translator.write,
     }
     return steps.add("baselines", f"Write the trivial baselines for {split}", settings, build)
 
 
 def _write(
-    system: System, documents: Sequence[str], translator: PendingTranslator | None
+    system: System, documents: Sequence[str], translator: Writer | None
 ) -> Iterator[tuple[str, Sequence[str]]]:
     """Those that the training rows allow."""
     document, summary, length = system.document_column, system.summary_column, 0
@@ -65,7 +64,7 @@ def _write(
         length = median_low(len(unicode_tokens(text, summary.lang)) for text in sample)
     leads = [opening(text, document.lang, length) for text in documents]
     if translator:
-        leads = [each.text for each in translate_documents(translator.load(), leads, 1)]
+        leads = translator.write.load()(leads)
     yield "lead", [first_tokens(text, length) if length else text for text in leads]
 
 

@@ -106,7 +106,12 @@ class Experiment:
         shape = architecture_settings(COPYING, backbone=self.backbone, **self.kind.settings)
         if isinstance(self.backbone, EncoderBackbone):
             shape |= Copying(shape).over(self.backbone)
+            shape["encoder_layers"] = self.preset.tuned_layers
         return Copying(shape)
+
+    @property
+    def summarizer_kind(self) -> NetworkKind:
+        return self.given[0].kind if self.given else self.new_kind
 
     def architecture(self, has_one_vocabulary: bool) -> list[object]:
         """The flags of a new summarizer."""
@@ -114,6 +119,8 @@ class Experiment:
             COPYING if self.copies and (has_one_vocabulary or self.backbone) else self.preset.arch
         )
         flags: list[object] = ["--arch", MODEL_NAME if self.kind.is_complete else arch]
+        if self.copies and self.backbone and self.preset.tuned_layers:
+            flags += ["--encoder-layers", self.preset.tuned_layers]
         if self.pretrained:
             inner = "" if self.backbone else self.kind.backbone_folder
             flags += ["--backbone", from_step(self.pretrained_step) / inner]

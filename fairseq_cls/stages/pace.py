@@ -11,6 +11,7 @@ _CORE, _GPU = 50e9, 20e12
 _SECOND_THREAD = 0.7  # the exponent of the gain from more threads
 _MOST_THREADS = 8
 _UPDATE_SECONDS = 0.07
+_LONG_SUMMARY = 100
 _ATTENTION = 400_000  # parameters that are as slow as a decoder's attention to one piece
 
 
@@ -57,8 +58,9 @@ class Pace:
         return updates * _UPDATE_SECONDS + rows * 6 * work / self._rate
 
     def writing(self, rows: float, lengths: Lengths, beam: int) -> float:
-        """A step of a search has few rows, and so is a third as efficient."""
-        work = self.encoder * lengths.read + 3 * beam * self.decoder * lengths.written
+        """With few rows at a time, a search is a third as efficient, and less as it goes on."""
+        step = 3 * beam * self.decoder * (1 + lengths.written / _LONG_SUMMARY)
+        work = self.encoder * lengths.read + step * lengths.written
         return self.freezing(rows, lengths) + rows * 2 * work / self._rate
 
     @property

@@ -18,7 +18,11 @@ class Schedule:
     updates: int
     lr: float
     dropout: float
+    batch_size: int | None = None
+    """In the place of the preset's."""
     validations: int = 6
+    fewest_updates: int = 300
+    """A few rows need more passes."""
     is_preparatory: bool = False
     """Whether its model only starts or teaches another."""
 
@@ -43,6 +47,10 @@ class Preset:
     translator_batch_size: int | None = None
     is_auto: bool = False
     """Whether its summarizers copy and select sentences, and its schedules follow a budget."""
+    r_drop: bool = False
+    """Whether `combined` has that term in its last stage."""
+    tuned_layers: int = 0
+    """Of a pretrained encoder under a decoder that copies. They follow its frozen ones."""
 
     def batch_of(self, group: str) -> int | None:
         if self.batch_size and group == "translator":  # sentences are shorter than documents
@@ -108,6 +116,8 @@ class Settings:
     machine: Machine | None = None
     effort: float = 1.0
     """These three are for the preset auto. See `Budget`."""
+    wanted_minutes: int | None = None
+    """What its plan would need, if that had to be cut."""
 
     @property
     def start(self) -> Path | None:

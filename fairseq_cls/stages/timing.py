@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from fairseq_cls.corpus.rows import Rows
-from fairseq_cls.models.kind import NetworkKind
 from fairseq_cls.models.teacher_student import architecture_settings
 from fairseq_cls.stages.budget import Source, Training
 from fairseq_cls.stages.experiment import Experiment
@@ -22,26 +21,33 @@ if TYPE_CHECKING:
 
 _SAMPLED_ROWS = 200
 _BYTES_OF_A_PIECE = 4.5
-_GENERATED = 8000  # a decoder that copies has more, but learns no weights for them
-_TAUGHT = 0.15
+_PIECES_IN_BATCH = 800
+_TAUGHT, _SECOND_PASS = 0.15, 0.45
 
 
 def fit_schedule(
-    experiment: Experiment, name: str, data: "Data", teachers: int, changes: Mapping[str, str]
+    experiment: Experiment,
+    name: str,
+    data: "Data",
+    terms: Sequence[str],
+    changes: Mapping[str, str],
 ) -> Schedule:
     """With the updates that the budget allows, unless the user's `changes` fix them."""
     schedule, given = data.schedule, partial(take_count, dict(changes))
-    if not (
-        experiment.budget and (batch := given("batch-size", experiment.preset.batch_of(data.group)))
-    ):
+    if not (experiment.budget and (usual := experiment.preset.batch_of(data.group))):
         return schedule
-    batch, fixed = batch * (given("update-freq", 1) or 1), given("max-update", None)
-    pace = _pace(experiment, data.group == "translator")
     parts = ((part.pairs[0], part.splits["train"]) for part in (data, *data.more))
     sources = [Source(pair[0], len(own), _lengths(experiment, own, pair)) for pair, own in parts]
+    written = sum(rows * lengths.written for _, rows, lengths in sources)
+    pace = _pace(experiment, data.group == "translator", written)
+    if data.group != "translator":  # long summaries would leave few updates
+        usual = min(usual, max(8 * round(_PIECES_IN_BATCH / sources[0].lengths.written / 8), 8))
+    schedule = replace(schedule, batch_size=schedule.batch_size or usual)
+    batch = (given("batch-size", schedule.batch_size) or usual) * (given("update-freq", 1) or 1)
+    fixed = given("max-update", None)
     wanted = fixed or count_updates(schedule, data.size, batch * experiment.settings.processes)
     wanted = min(wanted, experiment.settings.max_update or wanted)
-    overhead = 1 + _TAUGHT * teachers
+    overhead = 1 + sum(_SECOND_PASS if term == "r_drop" else _TAUGHT for term in terms[1:])
     training = Training(
         name, pace, sources, wanted, batch, overhead, schedule.is_preparatory, bool(fixed)
     )
@@ -63,7 +69,7 @@ def expect_writing(
     """Of the second column of `pair`, from the first: by a translator, or else by a summarizer."""
     if experiment.budget:
         pace, lengths = _pace(experiment, bool(translation_beam)), _lengths(experiment, rows, pair)
-        search = _summarizer(experiment)[0].search
+        search = experiment.summarizer_kind.search
         beam = translation_beam or search.samples // 2 or search.beam  # samples share their starts
         experiment.budget.other_seconds[key] = pace.writing(len(rows), lengths, beam)
 
@@ -92,20 +98,19 @@ def _lengths(experiment: Experiment, rows: Rows, pair: Pair) -> Lengths:
     return Lengths(*map(mean, pair))
 
 
-def _summarizer(experiment: Experiment) -> tuple[NetworkKind, int]:
-    """Its kind, and the size of its dictionary."""
-    if given := experiment.given:
-        return given[0].kind, given[0].dictionary_sizes[1]
-    pretrained = experiment.pretrained
-    return experiment.new_kind, len(pretrained[1].symbols) if pretrained else experiment.vocab_size
-
-
-def _pace(experiment: Experiment, of_translator: bool) -> Pace:
+def _pace(experiment: Experiment, of_translator: bool, written: float = 0) -> Pace:
+    """`written` is the pieces of all the training summaries."""
     machine = experiment.settings.machine
     assert machine
     if of_translator:
         shape = architecture_settings(experiment.preset.arch)
         return Pace.of(machine, shape, experiment.vocab_size)
-    kind, outputs = _summarizer(experiment)
+    kind, outputs = experiment.summarizer_kind, experiment.vocab_size
+    if experiment.given:
+        outputs = experiment.given[0].dictionary_sizes[1]
+    elif experiment.pretrained:
+        outputs = len(experiment.pretrained[1].symbols)
     frozen = kind.frozen_layers
-    return Pace.of(machine, kind.settings, min(outputs, _GENERATED) if frozen else outputs, frozen)
+    if frozen:  # it generates some pieces only, as many as Heaps' law gives, and learns none
+        outputs = min(outputs, round(4000 + 16 * min(written, 1e6) ** 0.5))
+    return Pace.of(machine, kind.settings, outputs, frozen)

@@ -28,6 +28,8 @@ from fairseq_cls.tasks.command_line import code_behind, training_flag_error
 
 logger = logging.getLogger(__name__)
 
+_TUNED_LAYERS_RATE = 0.2  # of the decoder's
+
 
 def plan_training(
     experiment: Experiment, name: str, data: Data, flags: Sequence[object], terms: Sequence[str]
@@ -35,10 +37,11 @@ def plan_training(
     """Returns the model folder. `terms` are the names of those that `flags` stand for."""
     steps, settings = experiment.steps, experiment.settings
     changes = experiment.overrides.for_step("all", data.group, name)
-    size = data.size, settings.preset.batch_of(data.group)
-    if experiment.budget:
+    if data.group != "translator" and experiment.summarizer_kind.frozen_layers:
         changes.setdefault("state-cache", str(from_step(Path(STATES))))
-    schedule = fit_schedule(experiment, name, data, max(len(terms) - 1, 0), changes)
+        changes.setdefault("encoder-lr", f"{data.schedule.lr * _TUNED_LAYERS_RATE:g}")
+    schedule = fit_schedule(experiment, name, data, terms, changes)
+    size = data.size, schedule.batch_size or settings.preset.batch_of(data.group)
     chosen = training_flags(flags, schedule, *size, settings, changes)
     words = with_changes(chosen.decisive, chosen.incidental)
     if (changes or settings.plugin) and (fault := training_flag_error(words)):

@@ -11,7 +11,6 @@ from fairseq_cls.stages.overrides import OFF, ON, take_count, with_changes
 from fairseq_cls.stages.settings import Schedule, Settings
 from fairseq_cls.tasks.summarization import TASK_NAME
 
-_FEWEST_UPDATES = 300  # a few rows need many passes
 STATES = ".states"
 """Beside the steps of a run that is not finished: what frozen layers have made of its text."""
 _NEVER = 10**9
@@ -72,7 +71,7 @@ def count_updates(schedule: Schedule, rows: int, batch_size: int | None) -> int:
     """`batch_size` is the rows of a whole update."""
     if not (schedule.epochs and batch_size):
         return schedule.updates
-    by_epochs = max(schedule.epochs * math.ceil(rows / batch_size), _FEWEST_UPDATES)
+    by_epochs = max(schedule.epochs * math.ceil(rows / batch_size), schedule.fewest_updates)
     return min(by_epochs, schedule.updates)
 
 

@@ -9,10 +9,11 @@ import pytest
 import torch
 from fairseq.models import ARCH_CONFIG_REGISTRY
 from fairseq.utils import apply_to_sample
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, kl_div
 from torch.testing import assert_close
 
 from fairseq_cls.criterions.named_sums import SinkhornKDConfig, SinkhornKDCriterion
+from fairseq_cls.criterions.sum_of_terms import SumOfTermsCriterion
 from fairseq_cls.data.dataset import SummaryDataset, load_streams
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.losses import sinkhorn_divergence
@@ -130,3 +131,16 @@ def test_forward_and_backward_never_wait_for_the_device(student, dataset, task, 
 def test_batches_do_not_depend_on_the_global_random_state(dataset):
     assert (dataset.ordered_indices() == dataset.ordered_indices()).all()
     assert sorted(dataset.ordered_indices()) == list(range(75))
+
+
+def test_r_drop_is_the_divergence_between_two_passes(task, student, dataset):
+    config = Namespace(terms=["r_drop"], sentence_avg=False, label_smoothing=0)
+    criterion, batch = SumOfTermsCriterion(config, task), dataset.collater([dataset[0], dataset[1]])
+    assert criterion(student, batch)[0] == 0
+    torch.manual_seed(0)
+    loss, real = criterion(student.train(), batch)[0], batch["target"].ne(1)
+    torch.manual_seed(0)
+    p, q = (student(**batch["net_input"])[0][real].log_softmax(dim=1) for _ in range(2))
+    both = (kl_div(a, b, reduction="sum", log_target=True) for a, b in ((p, q), (q, p)))
+    assert loss > 0.01
+    assert_close(loss, sum(both), rtol=1e-3, atol=0)

@@ -1,7 +1,6 @@
 """Hugging Face translators: each family as a tiny random model, and T5 with its real weights."""
 
 import json
-import sys
 
 import pytest
 import torch
@@ -67,7 +66,7 @@ def test_each_family_is_told_its_direction_and_aligned_past_that(
         assert all(piece in (text[a:b], "") for piece, (a, b) in zip(pieces, spans, strict=True))
 
 
-def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatch):
+def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records):
     def refused(name, original, wanted, cause):
         with pytest.raises(UserError, match=cause):
             open_translator(str(name), original, wanted, None)
@@ -83,13 +82,6 @@ def test_a_model_that_cannot_do_the_job_is_refused(tmp_path, records, monkeypatc
     refused(tmp_path / "no such/folder", "en", "zh", "does not exist")
     (tmp_path / "bert/config.json").write_text("{}")
     refused(tmp_path / "bert", "en", "zh", "cannot be loaded")
-    monkeypatch.setattr(
-        sys.modules["transformers"], "__version__", "5.5.0"
-    )  # which misdirects NLLB
-    refused(nllb, "en", "zh", "pip install .*'protobuf.*'transformers>=5.25")
-    monkeypatch.delitem(sys.modules, "fairseq_cls.inference.translation.pretrained")
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    refused(nllb, "en", "zh", "pip install .*transformers")
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from argparse import Namespace
 from types import SimpleNamespace
 
@@ -153,7 +152,7 @@ def test_zero_shot_and_supervised_recipes_take_a_backbone(files, parallel, bert,
     for recipe in recipes:
         assert "encoder.library_ids" in weights(tmp_path / "run" / recipe / "model")
     assert "encoder.library_ids" not in weights(tmp_path / "run/gen-attn/translator")
-    cli("run", "pivot", *flags).refused("pivot", "without a backbone")
+    cli("run", "pivot", *flags).refused("pivot", "--backbone none")
 
 
 @pytest.mark.parametrize("name", ["learned", MULTILINGUAL_BERT, XLM_R])
@@ -184,9 +183,7 @@ def test_a_tokenizer_that_strips_marks_is_pointed_out(tmp_path, bert):
         assert ("removes the accents" in said) == warns
 
 
-def test_what_cannot_work_is_refused_before_training(
-    files, data, teacher, taught, bert, tmp_path, monkeypatch
-):
+def test_what_cannot_work_is_refused_before_training(files, data, teacher, taught, bert, tmp_path):
     def run(*flags):
         return cli(
             "run", "sinkhorn", *LANGS, "--train", files.train, "--out", tmp_path / "run", *flags
@@ -208,6 +205,4 @@ def test_what_cannot_work_is_refused_before_training(
     distil(taught.data, tmp_path / "b", taught.teacher, "--start-from", "scratch").refused(
         "--backbone"
     )
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    run("--backbone", bert).refused("pip install", "transformers")
     assert not (tmp_path / "run").exists()

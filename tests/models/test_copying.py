@@ -26,6 +26,7 @@ from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.models.kinds import open_backbone
 from fairseq_cls.models.teacher_student import COPYING, TeacherStudentModel
 from miniatures import tiny_encoder
+from support import CROSS_ENTROPY, ROOT, TASK, same_weights, train
 
 DOCUMENTS = ["北京的新大桥 X509 开放", "桥桥桥", "开罗 opens a long, long bridge over the Nile"]
 SUMMARIES = ["a bridge", "open", "big bridge in a bog"]
@@ -183,3 +184,18 @@ def test_frozen_layers_run_once_for_a_document_also_in_another_process(tmp_path,
     stack.embed_tokens.weight.data[5] += 1
     stack.keep_states(tmp_path / "states")
     assert len(list((tmp_path / "states").iterdir())) == 2
+
+
+def test_training_resumes_exactly_with_kept_states(tmp_path):
+    stored = ROOT / "tests/stored/v4"
+    flags = (*TASK, *CROSS_ENTROPY, "--start-from", stored / "model", "--batch-size", 2)
+    flags += ("--lr-scheduler", "fixed", "--warmup-updates", 0)
+
+    def go(name, updates):
+        cache = "--state-cache", tmp_path / name / "states"
+        return train(stored / "data", tmp_path / name, *flags, *cache, updates=updates).ok()
+
+    go("whole", 6), go("parts", 2)
+    assert "@ 2 updates" in go("parts", 6).out
+    assert same_weights(*tmp_path.glob("*/checkpoint_last.pt"))
+    assert not same_weights(tmp_path / "whole/checkpoint_last.pt", stored / "model")

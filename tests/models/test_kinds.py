@@ -44,7 +44,7 @@ class Copying(NetworkKind):
 
 KINDS.append(Copying)
 
-@register_model_architecture("teacher_student", "teacher_student_copying")
+@register_model_architecture("teacher_student", "teacher_student_halves")
 def copying(args):
     args.copies = True
 """
@@ -59,7 +59,7 @@ def kinds():
 
 def test_a_network_that_copies_teaches_learns_is_saved_and_decodes(kinds, files, tmp_path):
     (plugin := tmp_path / "copying.py").write_text(COPYING)
-    flags = ("--plugin", plugin, "--set", "all.arch=teacher_student_copying", *TOY)
+    flags = ("--plugin", plugin, "--set", "all.arch=teacher_student_halves", *TOY)
     outcome = cli("run", "sinkhorn", *files.flags, *flags, "--out", tmp_path).ok()
     assert "CTranslate2" not in outcome.err
     folder = tmp_path / "sinkhorn/model"

@@ -113,6 +113,22 @@ def test_divergence_stops_with_advice_and_keeps_a_good_checkpoint(
     assert not (tmp_path / "crash.pt").exists()
 
 
+@pytest.mark.parametrize(
+    "precision",
+    [
+        "--fp16",
+        *(pytest.param(flag, marks=pytest.mark.gpu) for flag in ("--seed=1", "--amp", "--fp16")),
+    ],
+)
+def test_a_network_that_copies_trains_and_searches(files, records, tmp_path, precision):
+    bert = tiny_encoder("bert", tmp_path / "bert", [text for r in records for text in r.values()])
+    flags = (*files.flags, *TOY, "--backbone", bert, precision, "--out", tmp_path / "run")
+    cli("run", *flags, preset="auto").ok()
+    (log,) = tmp_path.glob("run/steps/combined-??????????/train.log")
+    assert 0 < float(logged(log, "valid")[-1]["valid_sinkhorn"]) < math.inf
+    assert all((tmp_path / "run/combined/test.txt").read_text().splitlines())
+
+
 @pytest.mark.gpu
 def test_summarize_picks_up_the_gpu():
     stored, documents = ROOT / "tests/stored", ["北京新大桥开放。", "", "柏林大米出口减少"]

@@ -32,7 +32,7 @@ def test_the_command_to_try_next_works(demo):
 
 
 def test_the_quick_start_takes_the_arguments_of_run(tmp_path, files, quickstart):
-    flags = (*files.flags, "--max-update", 1, "--out", "my run")
+    flags = (*files.flags, "--preset=tiny", "--max-update", 1, "--out", "my run")
     executable(quickstart, "monolingual", *flags, cwd=tmp_path).ok()
     assert (tmp_path / "my run/monolingual/test.txt").read_text(encoding="utf-8").count("\n") == 21
 

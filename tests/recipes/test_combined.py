@@ -46,7 +46,7 @@ def test_one_student_goes_through_every_kind_of_data(bert, records, parallel, fi
     commands = run(*flags, "--dry-run").ok().out
     chain = ["source-summaries", "translation", "target-summaries", "back-translation", "combined"]
     assert re.findall(r"--start-from \.\./([a-z-]+)-model", commands) == chain[:-1]
-    assert re.findall(r"gen_attn_teach|sinkhorn_kd", commands) == ["gen_attn_teach", "sinkhorn_kd"]
+    assert re.search(r"(?s)gen_attn_teach.*cross_entropy=1.0 r_drop=1.0 sinkhorn=1.0", commands)
     assert not (tmp_path / "steps").exists()
 
     outcome = run(*flags)
@@ -89,6 +89,7 @@ def test_every_other_recipe_runs_under_auto(bert, files, parallel, tmp_path):
     recipes = "ncls", "tltran", "pivot", "gen-attn", "pseudo-summary"
     outcome = run(*recipes, *files.flags, *parallel, "--dry-run", "--out", tmp_path).ok()
     assert "start from scratch" in outcome.err
+    run(*files.flags, "--preset", "tiny", *QUICK, "--out", tmp_path).refused("decoding.samples")
 
 
 def test_from_scratch_it_copies_names_that_it_has_never_seen_and_goes_on_training(tmp_path):

@@ -44,6 +44,7 @@ def test_a_model_is_judged_against_the_best_baseline(summaries, gain, outcome):
     [
         ({}, "more training rows than these 900"),
         ({"pretrained": False}, "--backbone"),
+        ({"wanted_minutes": 300}, "--minutes 300"),
         ({"zero_shot": True}, "both doc_zh and summary_en"),
         ({"training_rows": 0}, "--train"),
     ],

@@ -202,7 +202,7 @@ def test_a_stopped_run_leaves_no_process_and_carries_on_to_the_same_weights(
     settings += ("--set", "all.save-interval-updates=4")
 
     def flags(out):
-        return ["sinkhorn", *settings, "--out", tmp_path / out]
+        return ["sinkhorn", "--preset=tiny", *settings, "--out", tmp_path / out]
 
     def updates():
         logs = tmp_path.glob("stopped/steps/*/train.log")
@@ -241,7 +241,7 @@ def test_a_stopped_run_leaves_no_process_and_carries_on_to_the_same_weights(
 
 def test_trainings_side_by_side_both_save_and_end_as_on_one_thread(files, tmp_path):
     flags = ("run", "ncls", "sinkhorn", *files.flags, *TOY, *unhurried(tmp_path), "--max-update=20")
-    flags += ("--start-from", "scratch", "--set", "teacher.max-update=20", "--out")
+    flags += ("--start-from", "scratch", "--set", "teacher.max-update=20", "--preset=tiny", "--out")
     command = [sys.executable, "-m", "fairseq_cls", *map(str, flags), tmp_path / "stopped"]
     env = {**os.environ, "OMP_NUM_THREADS": "2", "PAUSE": "0.3"}
 

@@ -43,7 +43,17 @@ def flags(files, tmp_path, monkeypatch):
     (folder := tmp_path / AWKWARD).mkdir()
     monkeypatch.chdir(folder)
     train = shutil.copy(files.train, folder / f"{AWKWARD}.jsonl")
-    return (*LANGS, "--train", train, "--valid", files.valid, *TOY, "--out", AWKWARD)
+    return (
+        *LANGS,
+        "--train",
+        train,
+        "--valid",
+        files.valid,
+        "--preset=tiny",
+        *TOY,
+        "--out",
+        AWKWARD,
+    )
 
 
 def text_of(pattern):

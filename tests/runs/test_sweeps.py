@@ -271,8 +271,9 @@ NEEDS = {
     "doc_en": {name for name in EVERY_RECIPE if _RECIPES[name].zero_shot},
 }
 NEEDS["doc_zh"] = NEEDS["summary_zh"] | {"pseudo-summary"}
-NEEDS["summary_en"] = set(EVERY_RECIPE) - {"monolingual", "summarize-translate"}
+NEEDS["summary_en"] = set(EVERY_RECIPE) - {"combined", "monolingual", "summarize-translate"}
 NEEDS["--parallel"] = set(EVERY_RECIPE) - {
+    "combined",
     "monolingual",
     "ncls",
     "ncls-ms",
@@ -307,7 +308,15 @@ def test_a_loss_and_a_recipe_from_outside_the_package(run, folder, files, tmp_pa
 
     plugin.write_text(plugin.read_text().replace("gap.abs()", "gap.square()"))
     outcome = executable(
-        "fairseq-cls", "run", *flags, *files.flags, *TOY, "--out", folder, "--dry-run"
+        "fairseq-cls",
+        "run",
+        *flags,
+        *files.flags,
+        "--preset=tiny",
+        *TOY,
+        "--out",
+        folder,
+        "--dry-run",
     )
     pending = [
         line for line in outcome.ok().out.splitlines() if "Train" in line and "before" not in line

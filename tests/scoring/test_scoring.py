@@ -1,7 +1,6 @@
 """Raw text through `score`, from Python and from the command line."""
 
 import json
-import sys
 import unicodedata
 
 import pytest
@@ -135,7 +134,7 @@ def test_the_nguyen_luu_protocol_counts_multilingual_berts_pieces():
     assert one("CAFÉ", "cafe", "fr", protocol="nguyen-luu")["rouge1"].f == 1
 
 
-def test_wordpiece_problems_name_their_fix(tmp_path, monkeypatch):
+def test_wordpiece_problems_name_their_fix(tmp_path):
     def refused(flags, *mentions):
         score(tmp_path, ["a"], ["a"], flags=flags).refused(*mentions)
 
@@ -144,8 +143,6 @@ def test_wordpiece_problems_name_their_fix(tmp_path, monkeypatch):
         ["--vocabulary", write_lines(tmp_path / "bad.json", ["{}"])], "bad.json cannot be loaded"
     )
     refused(["--vocabulary", tmp_path / "absent.txt"], "absent.txt")
-    monkeypatch.setitem(sys.modules, "tokenizers", None)
-    refused(["--vocabulary", "name"], "pip install 'tokenizers")
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,11 @@ import pytest
 
 import cipher
 from fairseq_cls import Summarizer
+from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.inference.relay import trace_relay
+from fairseq_cls.runs.machine import Machine
 from fairseq_cls.runs.steps import read_step
+from fairseq_cls.store.checkpoint import read_model
 from support import (
     CROSS_ENTROPY,
     LANGS,
@@ -24,7 +27,7 @@ from support import (
     train,
 )
 
-EVERY_VERSION = pytest.mark.parametrize("stored", ["v1", "v2", "v3"], indirect=True)
+EVERY_VERSION = pytest.mark.parametrize("stored", ["v1", "v2", "v3", "v4"], indirect=True)
 
 
 @pytest.fixture
@@ -42,7 +45,7 @@ def test_a_model_folder_gives_the_same_summaries(stored):
 
 @pytest.mark.parametrize(
     ("stored", "updates", "flags"),
-    [("v1", 150, ()), ("v2", 900, CROSS_ENTROPY), ("v3", 300, CROSS_ENTROPY)],
+    [("v1", 150, ()), ("v2", 900, CROSS_ENTROPY), *((v, 300, CROSS_ENTROPY) for v in ("v3", "v4"))],
     indirect=["stored"],
 )
 def test_a_checkpoint_exports_and_resumes(stored, updates, flags, tmp_path):
@@ -125,6 +128,14 @@ def test_both_versions_of_a_step_name_the_same_inputs():
     for name in ("teacher-model", "sinkhorn", "sinkhorn-model", "translator"):
         assert old[name] == new[name] != []
     assert "teacher-model" in old["sinkhorn"]
+
+
+@pytest.mark.parametrize("stored", ["v4"], indirect=True)
+def test_a_selection_a_search_and_a_machine_are_read(stored):
+    model = read_model(stored / "model")
+    assert (model.codecs[0].selects, model.decoding.samples) == (True, 48)
+    assert DataFolder.open(stored / "data").codec("document").selects
+    assert Machine.of(stored / "run") == Machine(has_gpu=False, threads=1)
 
 
 def test_a_rating_study_is_tallied(stored):

@@ -1,14 +1,13 @@
 """The search of a network that copies: it draws summaries, and keeps the one they agree on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
-from fairseq_cls.inference.decoders.sampling import Sample, draw
+from fairseq_cls.inference.decoders.sampling import draw
 from fairseq_cls.inference.device import one_thread_each
 from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.scoring.consensus import expected_overlap
@@ -16,19 +15,6 @@ from fairseq_cls.text.words import unicode_tokens
 
 _COOL = 0.5  # a temperature whose summaries read better, but vary too little to judge others
 _FLUENCY = 0.02  # of a nat for each piece, against ROUGE-1
-_INVENTION = 1.0  # of the share of a summary's words that are invented
-
-
-class Candidates(NamedTuple):
-    samples: list[Sample]
-    words: list[list[str]]
-    merits: np.ndarray
-    """What is added to each one's agreement with the others."""
-    first_reference: int
-
-    def best(self, length_penalty: float) -> Tensor:
-        agreement = expected_overlap(self.words, self.first_reference, length_penalty)
-        return torch.tensor(self.samples[int((agreement + self.merits).argmax())].ids)
 
 
 class ConsensusDecoder(FairseqDecoder):
@@ -39,26 +25,24 @@ class ConsensusDecoder(FairseqDecoder):
     ) -> list[Tensor]:
         if not decoding.samples:
             return super().search(documents, decoding, batch_size, workers)
-        return [each.best(decoding.length_penalty) for each in self.candidates(documents, decoding)]
+        device = next(self.network.parameters()).device
+        choose = partial(self._choose, self.bounded(decoding))
+        if device.type == "cpu":
+            return one_thread_each(choose, documents)
+        return [choose(document.to(device)) for document in documents]
 
-    def candidates(self, documents: Sequence[Tensor], decoding: Decoding) -> list[Candidates]:
-        network, target, bounded = self.network, self.target, self.bounded(decoding)
+    def _choose(self, decoding: Decoding, document: Tensor) -> Tensor:
         cool = [0.0, *[_COOL] * (decoding.samples // 3)]
         temperatures = torch.tensor([*cool, *[1.0] * decoding.samples])
-        device = next(network.parameters()).device
-
-        def of(document: Tensor) -> Candidates:
-            samples = draw(network, target, document.to(device), temperatures, bounded)
-            words = [self._words(torch.tensor(each.ids)) for each in samples]
-            invented = self.invented({word for each in words for word in each}, document)
-            merits = [
-                _FLUENCY * log_prob / len(ids)
-                - _INVENTION * sum(word in invented for word in own) / max(len(own), 1)
-                for (ids, log_prob), own in zip(samples, words, strict=True)
-            ]
-            return Candidates(samples, words, np.array(merits), len(cool))
-
-        return one_thread_each(of, documents) if device.type == "cpu" else list(map(of, documents))
+        samples = draw(self.network, self.target, document, temperatures, decoding)
+        words = [self._words(torch.tensor(each.ids)) for each in samples]
+        invented = self.invented({word for each in words for word in each}, document)
+        merits = expected_overlap(words, len(cool), decoding.length_penalty) + [
+            _FLUENCY * log_prob / len(ids)
+            - sum(word in invented for word in own) / max(len(own), 1)
+            for (ids, log_prob), own in zip(samples, words, strict=True)
+        ]
+        return torch.tensor(samples[int(merits.argmax())].ids)
 
     def _words(self, ids: Tensor) -> list[str]:
         return unicode_tokens(self.target.decode(ids), self.target.lang)

@@ -27,7 +27,8 @@ class Copying(NetworkKind):
     setting = "copying"
     description = "a network that copies"
     scores_states_alone = True
-    search = Decoding(samples=48)
+    # A shorter ban would fall within a word, and misspell it. This one only ends loops.
+    search = Decoding(samples=48, no_repeat_ngram=8)
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)

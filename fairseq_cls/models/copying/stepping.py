@@ -11,7 +11,7 @@ from fairseq_cls.models.copying.decoder import CopyingDecoder, Shortlist
 from fairseq_cls.models.packed_layers import add_block, feed_forward, heads_of
 from fairseq_cls.text.vocabulary import SPECIALS
 
-_COMMONEST = 1000
+_FEWEST_COMMON, _COMMON_MILLIONTHS = 1000, 900_000
 
 
 class Stepper:
@@ -31,8 +31,10 @@ class Stepper:
         self._past: dict[int, Tensor] = {}
         lexicon, table = self._decoder.lexicon, self._decoder.embed_tokens.table
         common = lexicon.log_counts[: lexicon.size].argsort(descending=True, stable=True)
+        count = int(lexicon.millionths[common].cumsum(0).lt(_COMMON_MILLIONTHS).sum())
+        common = common[: max(count, _FEWEST_COMMON)]
         specials = torch.arange(len(SPECIALS), device=document.device)
-        listed = specials, common[:_COMMONEST], lexicon.neighbours[document].flatten(), document
+        listed = specials, common, lexicon.neighbours[document].flatten(), document
         self.pieces: Tensor = torch.unique(torch.cat(listed))
         """In order, so the specials keep their ids."""
         generated = self.pieces[self.pieces < lexicon.size]
