@@ -20,7 +20,7 @@ from fairseq_cls.runs.steps import fingerprint_files, from_step
 from fairseq_cls.stages.copies import PLUGIN, copy_plugin
 from fairseq_cls.stages.data import Data
 from fairseq_cls.stages.experiment import Experiment
-from fairseq_cls.stages.overrides import by_flag, with_changes
+from fairseq_cls.stages.overrides import ON, by_flag, with_changes
 from fairseq_cls.stages.timing import fit_schedule
 from fairseq_cls.stages.training_flags import STATES, TrainingFlags, training_flags
 from fairseq_cls.store.export import export_model
@@ -29,6 +29,7 @@ from fairseq_cls.tasks.command_line import code_behind, training_flag_error
 logger = logging.getLogger(__name__)
 
 _TUNED_LAYERS_RATE = 0.2  # of the decoder's
+_ROWS_TO_TRUST_ROUGE = 500  # on fewer, its noise is larger than the gaps between checkpoints
 
 
 def plan_training(
@@ -40,6 +41,8 @@ def plan_training(
     if data.group != "translator" and experiment.summarizer_kind.frozen_layers:
         changes.setdefault("state-cache", str(from_step(Path(STATES))))
         changes.setdefault("encoder-lr", f"{data.schedule.lr * _TUNED_LAYERS_RATE:g}")
+        if len(data.splits["valid"]) < _ROWS_TO_TRUST_ROUGE and data.schedule.validations > 1:
+            changes = {"best-checkpoint-metric": "nll_loss", "eval-rouge": ON} | changes
     schedule = fit_schedule(experiment, name, data, terms, changes)
     size = data.size, schedule.batch_size or settings.preset.batch_of(data.group)
     chosen = training_flags(flags, schedule, *size, settings, changes)

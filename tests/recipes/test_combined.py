@@ -47,6 +47,7 @@ def test_one_student_goes_through_every_kind_of_data(bert, records, parallel, fi
     chain = ["source-summaries", "translation", "target-summaries", "back-translation", "combined"]
     assert re.findall(r"--start-from \.\./([a-z-]+)-model", commands) == chain[:-1]
     assert re.search(r"(?s)gen_attn_teach.*cross_entropy=1.0 r_drop=1.0 sinkhorn=1.0", commands)
+    assert "metric nll_loss" in commands.rpartition("fairseq-train")[2]
     assert not (tmp_path / "steps").exists()
 
     outcome = run(*flags)
