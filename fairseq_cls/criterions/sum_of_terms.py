@@ -52,7 +52,9 @@ class SumCriterion(TeachingCriterion):
         nll = nll_loss(log_probs.detach(), target, ignore_index=self.padding_idx, reduction="sum")
         logs, seen, parts = {"nll_loss": nll}, Counter[str](), []
         for term in terms:
-            other = again or student if term.needs_second_pass else teachers.get(term.teacher, ())
+            other: Any = teachers.get(term.teacher, ())
+            if term.needs_second_pass:
+                other = again or student
             sums = term(sample, student, other)
             parts += [term.weight * first for first in list(sums.values())[:1]]
             seen.update(sums.keys())

@@ -65,8 +65,9 @@ class Writer(NamedTuple):
     @classmethod
     def of_system(cls, experiment: Experiment, system: System) -> "Writer":
         model = experiment.summarizer(system.model)
-        write = model.then(lambda loaded: partial(loaded.summarize, check_text=False))
-        return cls(system.document_column, write)
+        return cls(
+            system.document_column, model.then(lambda m: partial(m.summarize, check_text=False))
+        )
 
     @classmethod
     def of_stage(cls, experiment: Experiment, system: System, reads: Column) -> "Writer":
