@@ -60,8 +60,8 @@ class Codec:
         room = self.max_length // len(parts) - 1  # each ends with a separator or the end mark
         pieces = first[:room]
         if self.selects and len(first) > room:
-            sentences = [self.vocabulary.split(each) for _, each in self._sentences(parts[0])]
-            pieces = [piece for n, part in select(sentences, room) for piece in sentences[n][part]]
+            chosen = self._selection(parts[0], room)
+            pieces = [piece for _, sentence, part in chosen for piece in sentence[part]]
         for part in others:
             pieces += [SEPARATOR, *part[:room]]
         found = list(map(self.dictionary.indices.get, pieces))
@@ -80,16 +80,17 @@ class Codec:
         room = self.max_length - 1
         if len(spans := self.vocabulary.spans(text)) <= room or not self.selects:
             return spans[:room]
-        sentences = self._sentences(text)
-        chosen = select([self.vocabulary.split(each) for _, each in sentences], room)
         return [
-            (sentences[n][0] + first, sentences[n][0] + last)
-            for n, part in chosen
-            for first, last in self.vocabulary.spans(sentences[n][1])[part]
+            (start + first, start + last)
+            for (start, end), _, part in self._selection(text, room)
+            for first, last in self.vocabulary.spans(text[start:end])[part]
         ]
 
-    def _sentences(self, text: str) -> list[tuple[int, str]]:
-        return [(start, text[start:end]) for start, end in sentence_spans(text, self.lang)]
+    def _selection(self, text: str, room: int) -> list[tuple[Span, list[str], slice]]:
+        """Each chosen sentence's place, its pieces, and those of them that are read."""
+        spans = sentence_spans(text, self.lang)
+        sentences = [self.vocabulary.split(text[start:end]) for start, end in spans]
+        return [(spans[n], sentences[n], part) for n, part in select(sentences, room)]
 
     def sentences_read(self, text: str, lang: str) -> str:
         """Up to the last that the model gets a piece of."""

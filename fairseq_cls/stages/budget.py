@@ -25,7 +25,6 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Training:
-    name: str
     pace: Pace
     sources: Sequence[Source]
     wanted: int

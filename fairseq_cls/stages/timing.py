@@ -49,7 +49,7 @@ def fit_schedule(
     wanted = min(wanted, experiment.settings.max_update or wanted)
     overhead = 1 + sum(_SECOND_PASS if term == "r_drop" else _TAUGHT for term in terms[1:])
     training = Training(
-        name, pace, sources, wanted, batch, overhead, schedule.is_preparatory, bool(fixed)
+        pace, sources, wanted, batch, overhead, schedule.is_preparatory, bool(fixed)
     )
     experiment.budget.trainings[name] = training
     rows, lengths = len(data.splits["valid"]), sources[0].lengths
