@@ -102,6 +102,7 @@ def benchmarks(work: Path, on_gpu: bool) -> list[Job]:
     decoding = ["benchmarks/decoding.py", "--threads=1", work / "demo/test.jsonl", *models]
     sizes = ("tiny", "base", "bert") if on_gpu else ("tiny",)  # the others take a CPU an hour
     return [
+        Job("the default run", ["benchmarks/default_run.py", *["tiny"] * (not on_gpu)]),
         Job("Sinkhorn benchmark", ["benchmarks/sinkhorn.py"]),
         Job("training benchmark", ["benchmarks/training.py", "small" if on_gpu else "tiny"]),
         Job("decoding benchmark", decoding),
