@@ -2,8 +2,30 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 import numpy as np
+
+_PAIRS = 1 / 3  # words alone would reward a heap of likely ones, in any order
+_NEAR, _SHORT_WORD, _STEM = 5, 3, 5
+
+
+def agreement(
+    texts: Sequence[Sequence[str]], first_reference: int, recall_weight: float = 1.0
+) -> np.ndarray:
+    """`expected_overlap` of words and of word pairs. The first and the last word pair up too."""
+    pairs = [list(pairwise(["", *words, ""])) for words in texts]
+    one, two = (expected_overlap(each, first_reference, recall_weight) for each in (texts, pairs))
+    return np.asarray((1 - _PAIRS) * one + _PAIRS * two)
+
+
+def count_echoes(words: Sequence[str]) -> int:
+    """The longer words that begin like one just before them, as in "Migrate the migration"."""
+    stems = [word[:_STEM] for word in words]
+    return sum(
+        len(stem) > _SHORT_WORD and stem in stems[max(n - _NEAR, 0) : n]
+        for n, stem in enumerate(stems)
+    )
 
 
 def expected_overlap(

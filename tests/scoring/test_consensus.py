@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from fairseq_cls.scoring.consensus import expected_overlap
+from fairseq_cls.scoring.consensus import agreement, count_echoes, expected_overlap
 from fairseq_cls.scoring.scorer import Scorer
 
 
@@ -23,3 +23,21 @@ def test_the_weight_of_recall_chooses_the_length():
 
 def test_texts_with_no_words_agree_with_none():
     assert expected_overlap([[], [], ["a"]], 0).tolist() == [0, 0, 0]
+
+
+def test_word_order_counts():
+    texts = [each.split() for each in ("server a up set", "set up a server", "set up the server")]
+    assert agreement(texts, 2)[:2] == pytest.approx([2 / 3 * 3 / 4, 2 / 3 * 3 / 4 + 3 / 5 / 3])
+
+
+@pytest.mark.parametrize(
+    ("text", "echoes"),
+    [
+        ("migrate the migration", 1),
+        ("type member type types", 1),
+        ("the end of the day", 0),
+        ("temple that was founded by a monk as a temple", 0),
+    ],
+)
+def test_a_word_echoes_one_just_before_it(text, echoes):
+    assert count_echoes(text.split()) == echoes

@@ -10,11 +10,11 @@ from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.decoders.sampling import draw
 from fairseq_cls.inference.device import one_thread_each
 from fairseq_cls.models.decoding import Decoding
-from fairseq_cls.scoring.consensus import expected_overlap
+from fairseq_cls.scoring.consensus import agreement, count_echoes
 from fairseq_cls.text.words import unicode_tokens
 
 _COOL = 0.5  # a temperature whose summaries read better, but vary too little to judge others
-_FLUENCY = 0.02  # of a nat for each piece, against ROUGE-1
+_FLUENCY = 0.1  # of a nat for each piece, against ROUGE
 
 
 class ConsensusDecoder(FairseqDecoder):
@@ -37,9 +37,9 @@ class ConsensusDecoder(FairseqDecoder):
         samples = draw(self.network, self.target, document, temperatures, decoding)
         words = [self._words(torch.tensor(each.ids)) for each in samples]
         invented = self.invented({word for each in words for word in each}, document)
-        merits = expected_overlap(words, len(cool), decoding.length_penalty) + [
+        merits = agreement(words, len(cool), decoding.length_penalty) + [
             _FLUENCY * log_prob / len(ids)
-            - sum(word in invented for word in own) / max(len(own), 1)
+            - (sum(word in invented for word in own) + count_echoes(own)) / max(len(own), 1)
             for (ids, log_prob), own in zip(samples, words, strict=True)
         ]
         return torch.tensor(samples[int(merits.argmax())].ids)
