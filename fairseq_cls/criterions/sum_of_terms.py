@@ -47,8 +47,9 @@ class SumCriterion(TeachingCriterion):
             with torch.no_grad():
                 again = run_network(model, sample["net_input"], layer, None)
         auxiliary = sample["teacher_input"] if model.training and model.auxiliary else None
-        student = run_network(model, sample["net_input"], layer, auxiliary)
-        log_probs, target = student.packed_log_probs, student.packing.pack(sample["target"])
+        sampled = all(term.allows_sampled_softmax for term in terms)
+        student = run_network(model, sample["net_input"], layer, auxiliary, sampled)
+        log_probs, target = student.packed_log_probs, student.places(sample["target"])
         nll = nll_loss(log_probs.detach(), target, ignore_index=self.padding_idx, reduction="sum")
         logs, seen, parts = {"nll_loss": nll}, Counter[str](), []
         for term in terms:

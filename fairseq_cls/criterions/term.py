@@ -30,6 +30,8 @@ class LossTerm:
     """An auxiliary one, which reads the teacher's streams."""
     compares_positions: ClassVar[bool] = False
     """Whether the teacher and the student must write the same summary, truncated alike."""
+    allows_sampled_softmax: ClassVar[bool] = False
+    """Whether it needs the student's probability of the gold piece at most."""
     per_row: ClassVar[tuple[str, ...]] = ()
     """Those of its figures that are logged as a mean over rows, and not over tokens."""
     links: str | None = None

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -25,6 +25,8 @@ NEVER = -30.0
 """A log-probability that counts as none, and still gives finite losses."""
 PRETRAINED_ENCODER = "pretrained"
 """A value of a parameter's `param_group`, an attribute that fairseq keeps under --fp16."""
+Columns = Callable[[Tensor], Tensor]
+"""From ids to their places among logits."""
 
 
 class Unconvertible(Exception):
@@ -113,6 +115,12 @@ class NetworkKind:
         """From the output of `run`. They may leave out the dictionary's last pieces."""
         logits: Tensor = network.output_layer(features)
         return logits
+
+    def sampled_logits(
+        self, network: Any, features: Tensor, previous: Tensor
+    ) -> tuple[Tensor, Columns]:
+        """For learning the gold pieces alone. They may leave out any other."""
+        return self.logits(network, features, previous), Tensor.clone
 
     def start_from(self, backbone: Backbone, network: Any, folder: DataFolder) -> None:
         backbone.initialise(network, *(folder.codec(role).vocabulary for role in STUDENT_ROLES))

@@ -17,7 +17,7 @@ from fairseq_cls.data.dataset import PAD
 from fairseq_cls.data.folder import TEACHER
 from fairseq_cls.errors import UserError
 from fairseq_cls.models.copying.kind import Copying
-from fairseq_cls.models.kind import Forced, set_defaults, with_width
+from fairseq_cls.models.kind import Columns, Forced, set_defaults, with_width
 from fairseq_cls.models.kinds import kind_of
 from fairseq_cls.models.packing import Packing
 from fairseq_cls.models.teacher import Teacher, TeacherOutput
@@ -49,20 +49,29 @@ class NetworkOutput(NamedTuple):
     auxiliary: Tensor | None
     """An auxiliary network's log-probabilities, if it was given an input."""
     pieces: int
+    columns: Columns = Tensor.clone
+    """Of `packed_log_probs`. They are the ids, unless every term allows a sampled softmax."""
 
     @property
     def log_probs(self) -> Tensor:
         """(B, T, vocabulary)"""
         return with_width(self.packing.unpack(self.packed_log_probs), self.pieces)
 
+    def places(self, target: Tensor) -> Tensor:
+        """For each row of `packed_log_probs`, the column of its piece in `target`."""
+        return self.columns(self.packing.pack(target))
 
-def run_network(model: Any, inputs: _Input, layer: int | None, auxiliary: Any) -> NetworkOutput:
+
+def run_network(
+    model: Any, inputs: _Input, layer: int | None, auxiliary: Any, sampled: bool = False
+) -> NetworkOutput:
     """No method, since distributed training wraps the model and has to see the call."""
-    logits, extra = model(**inputs, alignment_layer=layer, auxiliary_input=auxiliary, packed=True)
+    options = {"alignment_layer": layer, "auxiliary_input": auxiliary, "sampled": sampled}
+    logits, extra = model(**inputs, **options, packed=True)
     log_probs, packing = model.get_normalized_probs((logits, extra), True), extra["packing"]
     packed = log_probs if log_probs.dim() == 2 else packing.pack(log_probs)
     states, (attention,) = extra["states"], extra["attn"]
-    rest = attention, extra.get(AUXILIARY), len(model.decoder.dictionary)
+    rest = attention, extra.get(AUXILIARY), len(model.decoder.dictionary), extra["columns"]
     return NetworkOutput(packed, packing, states, packing.mask, *rest)
 
 
@@ -137,10 +146,12 @@ class TeacherStudentModel(TransformerModel):
         alignment_heads: int | None = None,
         auxiliary_input: _Input | None = None,
         packed: bool = False,
+        sampled: bool = False,
     ) -> tuple[Tensor, dict[str, Any]]:
         """As the stock Transformer, with the decoder's "states" among the extras.
 
         `packed` allows logits for only the rows of the extra "packing", and only the first pieces.
+        `sampled` allows, in training, those of only some pieces, which the extra "columns" finds.
         """
         packing = Packing(prev_output_tokens.ne(PAD))
         inputs = Forced(src_tokens, src_lengths, prev_output_tokens, packing)
@@ -157,13 +168,18 @@ class TeacherStudentModel(TransformerModel):
             extra["packing"] = packing
             if features_only:
                 return states, extra
-            logits = self.kind.logits(self, states, prev_output_tokens)
+            arguments = self, states, prev_output_tokens
+            if sampled and self.training:
+                logits, extra["columns"] = self.kind.sampled_logits(*arguments)
+            else:
+                logits, extra["columns"] = self.kind.logits(*arguments), Tensor.clone
             return logits if packed else with_width(logits, len(self.decoder.dictionary)), extra
 
     def get_targets(self, sample: _Input, net_output: tuple[Tensor, Mapping[str, Any]]) -> Tensor:
         """For fairseq's criteria: one for each row of the logits."""
         logits, extra = net_output
-        return extra["packing"].pack(sample["target"]) if logits.dim() == 2 else sample["target"]
+        target: Tensor = extra["columns"](sample["target"])
+        return extra["packing"].pack(target) if logits.dim() == 2 else target
 
     def products(self) -> AbstractContextManager[Any]:
         """Weights, their gradients and the losses stay in fp32."""

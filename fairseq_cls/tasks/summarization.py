@@ -289,7 +289,7 @@ class SummarizationTask(FairseqTask):
 
 
 def _packed(sample: dict[str, Any], criterion: Any) -> dict[str, Any]:
-    """fairseq's cross-entropy needs no logits for padding. Ours ask for that themselves."""
+    """fairseq's cross-entropy needs no logits of padding or rare pieces. Ours ask themselves."""
     if type(criterion) is LabelSmoothedCrossEntropyCriterion and not criterion.ignore_prefix_size:
-        return {**sample, "net_input": {**sample["net_input"], "packed": True}}
+        return {**sample, "net_input": {**sample["net_input"], "packed": True, "sampled": True}}
     return sample

@@ -10,13 +10,17 @@ import pytest
 import torch
 import transformers
 from fairseq.models import ARCH_CONFIG_REGISTRY
+from torch.nn.functional import nll_loss
+from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
+from fairseq_cls.criterions.sum_of_terms import SumOfTermsCriterion
 from fairseq_cls.data.codec import Codec
 from fairseq_cls.data.dataset import END, PAD, network_input
 from fairseq_cls.inference.decoders.consensus import ConsensusDecoder
 from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.decoders.sampling import draw
+from fairseq_cls.models.copying import sampled_softmax
 from fairseq_cls.models.copying.frozen import FrozenEncoder
 from fairseq_cls.models.copying.kind import Copying
 from fairseq_cls.models.copying.lexicon import Lexicon
@@ -96,6 +100,44 @@ def test_its_probabilities_are_those_of_the_formula(made):
         copies[:generated] += (1 - copies.sum()) * (logits + (3000 * votes).log1p()).softmax(0)
         assert_close(own, copies, atol=1e-5, rtol=1e-3)
         assert own.sum().item() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.fixture
+def few_sampled(monkeypatch):
+    for name, count in {"COMMONEST": 2, "SUGGESTED": 4, "DRAWN": 12}.items():
+        monkeypatch.setattr(sampled_softmax, name, count)
+    torch.manual_seed(0)
+
+
+def test_a_sampled_softmax_is_right_on_average(made, few_sampled):
+    network, inputs = made.network, network_input(made.documents, made.summaries)
+    previous = inputs["prev_output_tokens"]
+    (features, _), gold = network(**inputs, features_only=True), previous.roll(-1, 1)[..., None]
+    exact, ratios = network.kind.logits(network, features, previous), []
+    for _ in range(200):
+        log_probs, columns = network.kind.sampled_logits(network, features, previous)
+        assert log_probs.size(2) < 0.7 * exact.size(2)
+        ratios.append((exact.gather(2, gold) - log_probs.gather(2, columns(gold))).exp())
+    assert torch.stack(ratios).std(dim=0).max() > 0.02
+    assert_close(torch.stack(ratios).mean(dim=0), torch.ones_like(ratios[0]), atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("other", [None, "r_drop"])
+def test_only_gold_pieces_are_learned_from_a_sample(other, made, few_sampled, monkeypatch):
+    cfg = Namespace(sentence_avg=False, label_smoothing=0, terms=["cross_entropy"])
+    cfg.terms += [other] if other else []
+    criterion = SumOfTermsCriterion(cfg, SimpleNamespace(target_dictionary=made.codec.dictionary))
+    batch = {"net_input": network_input(made.documents, made.summaries), "ntokens": 1}
+    batch |= {"target": pad_sequence(made.summaries, True, PAD), "nsentences": 3}
+    exact = criterion(made.network, batch)[2]["nll_loss"]
+    monkeypatch.setattr(made.network, "training", True)  # its layers stay without dropout
+    logs = criterion(made.network, batch)[2]
+    assert (logs["nll_loss"] == exact) == bool(other)
+    assert logs["cross_entropy"] == pytest.approx(float(exact), rel=0.05)
+    output = made.network(**batch["net_input"], packed=True, sampled=True)
+    columns = made.network.get_targets(batch, output)
+    found = nll_loss(output[0], columns, ignore_index=PAD, reduction="sum")
+    assert found.item() == pytest.approx(float(exact), rel=0.05)
 
 
 def test_a_batch_a_single_row_and_a_step_at_a_time_agree(made):

@@ -22,10 +22,10 @@ class CrossEntropyOptions(FairseqDataclass):
 @register_term("cross_entropy")
 class CrossEntropy(LossTerm):
     options = CrossEntropyOptions
-    needs_teacher = False
+    needs_teacher, allows_sampled_softmax = False, True
 
     def __call__(self, batch: Batch, student: NetworkOutput, teacher: Any) -> Sums:
-        target = student.packing.pack(batch["target"])
+        target = student.places(batch["target"])
         return {self.name: smoothed_loss(student.packed_log_probs, target, self.cfg)}
 
 

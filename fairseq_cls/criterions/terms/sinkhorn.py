@@ -37,6 +37,7 @@ class Sinkhorn(LossTerm):
 
     options = SinkhornOptions
     per_row = ("marginal_error",)
+    allows_sampled_softmax = True
 
     def prepare(self, student: TeacherStudentModel, teacher: Any, folder: DataFolder) -> None:
         if not (self.cfg.sinkhorn_epsilon > 0 and self.cfg.sinkhorn_iterations > 0):

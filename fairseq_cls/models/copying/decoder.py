@@ -32,7 +32,7 @@ class Shortlist(NamedTuple):
     """Both are of the generated ones."""
     size: int
     place: Callable[[Tensor], Tensor] = torch.clone
-    """From ids to columns."""
+    """From ids to columns. A piece that it lacks gets one past the last."""
 
 
 class Features(NamedTuple):
@@ -142,7 +142,8 @@ class CopyingDecoder(TransformerDecoder):
         logits.scatter_add_(1, *_within(len(prior), place(own.recent), self.repetition(own.recent)))
         distinct, which = torch.unique(own.pieces, return_inverse=True)
         neighbours, shares = self.lexicon(distinct)
-        columns = embedding(which, place(neighbours)).flatten(1)
+        neighbours, shares = _within(len(prior), place(neighbours), shares)
+        columns = embedding(which, neighbours).flatten(1)
         votes = (embedding(which, shares) * (_LEXICON_WEIGHT * own.weights)[..., None]).flatten(1)
         totals = torch.zeros_like(logits).scatter_add_(1, columns, votes).gather(1, columns)
         return logits.scatter_add_(1, columns, totals.log1p() * votes / (totals + _LEAST))

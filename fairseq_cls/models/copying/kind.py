@@ -16,8 +16,9 @@ from fairseq_cls.models import packed_layers
 from fairseq_cls.models.copying.decoder import CopyingDecoder
 from fairseq_cls.models.copying.encoder import CopyingEncoder
 from fairseq_cls.models.copying.frozen import FrozenEncoder
+from fairseq_cls.models.copying.sampled_softmax import sample_pieces
 from fairseq_cls.models.decoding import Decoding
-from fairseq_cls.models.kind import Backbone, Forced, NetworkKind
+from fairseq_cls.models.kind import Backbone, Columns, Forced, NetworkKind
 from fairseq_cls.models.pretrained_encoder import EncoderBackbone, PretrainedEncoderKind
 
 _CONFIG = PretrainedEncoderKind.setting
@@ -105,6 +106,15 @@ class Copying(NetworkKind):
         """A validation row can have a piece that no training row has."""
         logits: Tensor = network.decoder.output_layer(features, int(previous.max()) + 1)
         return logits
+
+    def sampled_logits(
+        self, network: Any, features: Tensor, previous: Tensor
+    ) -> tuple[Tensor, Columns]:
+        """A GPU scores all pieces sooner than it could choose some."""
+        if not features.is_cpu:
+            return super().sampled_logits(network, features, previous)
+        shortlist = sample_pieces(network.decoder, features, previous)
+        return network.decoder.log_probs(features, shortlist), shortlist.place
 
     def dictionary_sizes(self, weights: Mapping[str, Tensor]) -> tuple[int, int]:
         return (size := len(weights["decoder.lexicon.bias"])), size
