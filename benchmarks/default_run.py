@@ -19,6 +19,7 @@ import torch
 import transformers
 
 from fairseq_cls.inference.device import choose_device, release_memory
+from fairseq_cls.models import hub
 from fairseq_cls.report.tables import render_table
 
 
@@ -43,7 +44,7 @@ def write_backbone(folder: Path, words: list[str], size: Size) -> None:
     shape |= {"vocab_size": len(tokenizer), "d_model": size.width, "decoder_start_token_id": 2}
     with choose_device():
         config = transformers.AutoConfig.for_model("mbart", **shape)
-        transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+        hub.import_transformers().AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     release_memory()
 
@@ -86,7 +87,10 @@ def main() -> None:
             sys.exit("\n".join([*logs, done.stderr]))
         steps = sorted(run.glob("steps/*/step.json"), key=lambda file: file.stat().st_mtime)
         rows = [describe_step(file.parent) for file in steps]
-    print(*re.findall(r"(?m)^(?:  train .+ passes|It should take|Finished in).*", done.stderr), sep="\n")
+    print(
+        *re.findall(r"(?m)^(?:  train .+ passes|It should take|Finished in).*", done.stderr),
+        sep="\n",
+    )
     print("\n" + render_table([["step", "seconds", "ms an update", "GB"], *rows], "markdown"))
 
 

@@ -57,15 +57,19 @@ class Inputs(CorpusFiles):
     def monolingual_beside_corpus(self) -> MonolingualCorpus:
         """For a model that also learns from `corpus`, and is validated on its rows."""
         corpus = self._as(MonolingualCorpus, held_out_lines=self.corpus.held_out_lines)
-        corpus.log_counts()
+        count = f"{len(corpus.teacher_splits()['train']):,}"
+        logger.info("train: %s rows with %s and %s", count, corpus.document, corpus.summary)
+        check_languages(corpus.tables["train"])
         return corpus
 
     @cached_property
+    def training_table(self) -> Table:
+        """With every column that a recipe might use, and before any row is held out."""
+        return self.table("train", *self._columns)
+
+    @property
     def training_rows(self) -> Rows:
-        """With every column that a recipe might use, and before any is held out."""
-        languages = self.source_lang, self.target_lang
-        columns = [column(lang) for lang in languages for column in (doc_in, summary_in)]
-        return self.table("train", *columns).rows if self.files["train"] else Rows.of(columns, [])
+        return self.training_table.rows if self.files["train"] else Rows.of(self._columns, [])
 
     @cached_property
     def training_text(self) -> dict[str, Sequence[str]]:
@@ -116,6 +120,11 @@ class Inputs(CorpusFiles):
                 text.log_counts()
             self._parallel[original] = text
         return self._parallel.get(original)
+
+    @property
+    def _columns(self) -> list[str]:
+        languages = self.source_lang, self.target_lang
+        return [column(lang) for lang in languages for column in (doc_in, summary_in)]
 
     def _as(self, kind: type[_Corpus], **more: Any) -> _Corpus:
         languages = self.source_lang, self.target_lang

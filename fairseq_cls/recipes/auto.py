@@ -72,10 +72,6 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
             name: _from_scratch(getattr(preset, name)) for name in _SUMMARIZERS
         }
         preset = replace(preset, **schedules)
-    if settings.start:
-        preset = replace(
-            preset, student=_going_on(preset.student), teacher=_going_on(preset.teacher)
-        )
     return replace(settings, preset=preset)
 
 
@@ -99,7 +95,7 @@ def cheaper(settings: Settings, budget: Budget) -> Settings | None:
     read = max((source.lengths.read for each in last for source in each.sources), default=0)
     lower = [limit for limit in _DOCUMENT_LIMITS if limit < min(read, preset.max_source_length)]
     if effort < _EFFORT_TO_OVERFIT and preset.r_drop:
-        return replace(settings, preset=replace(preset, r_drop=False))
+        return replace(settings, preset=replace(preset, r_drop=False, rereads_pairs=False))
     if is_starved and preset.tuned_layers:
         return replace(settings, preset=replace(preset, tuned_layers=0))
     if is_starved and lower and not (settings.max_source_length or settings.start):
@@ -131,8 +127,3 @@ def describe_plan(experiment: Experiment) -> str:
 def _from_scratch(schedule: Schedule) -> Schedule:
     """It has the languages to learn too."""
     return replace(schedule, epochs=4 * (schedule.epochs or 1), dropout=0.2, fewest_updates=300)
-
-
-def _going_on(schedule: Schedule) -> Schedule:
-    """A model that has been trained forgets what it knew at the rate of a new one."""
-    return replace(schedule, lr=schedule.lr / 4)

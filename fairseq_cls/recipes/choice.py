@@ -52,7 +52,7 @@ def _single_method(inputs: Inputs, settings: Settings) -> Choice:
     own_summary, own_document = summary_in(source), doc_in(target)
     if not inputs.files["train"]:
         raise UserError(f"Give --train FILE. {_without_summaries(source, target)}")
-    table = inputs.table("train", document, own_summary, own_document, summary)
+    table = inputs.training_table
 
     def translates(original: str) -> bool:
         return bool(inputs.parallel_file or original in settings.translating.translators)

@@ -30,8 +30,11 @@ def combined(plan: Plan) -> Model:
     student, summary_pairs = _Student(plan), plan.summary_pairs()
 
     source_teacher = student.learn_to_summarize(source, "source-summaries")
-    translated = plan.translated_summaries(student.learn_to_translate(summary_pairs))
-    target_teacher = student.learn_to_summarize(target, "target-summaries")
+    student.learn_to_translate(summary_pairs)
+    translated = plan.translated_summaries()
+    target_teacher = None
+    if settings.preset.rereads_pairs or plan.unpaired_rows(target):
+        target_teacher = student.learn_to_summarize(target, "target-summaries")
     pairs = plan.pairs(source, target) if student.has_pairs else None
 
     if target_teacher and (plan.is_zero_shot or plan.can_back_translate()):
@@ -75,12 +78,11 @@ class _Student:
             return None
         return self.prepare(name, plan.pairs(lang, lang), 2 if self.has_pairs else 4)
 
-    def learn_to_translate(self, summary_pairs: Data | None) -> Network | None:
+    def learn_to_translate(self, summary_pairs: Data | None) -> None:
         """Pairs of summaries alone come again in the last stage, and need none of their own."""
         plan = self._plan
         if plan.has_parallel_text:
             sentences = plan.sentence_pairs().beside(summary_pairs)
-            return self.prepare("translation", sentences, 2, dropout=0.1)
-        if summary_pairs and plan.untranslated_rows():
-            return self.prepare("translation", summary_pairs, 4)
-        return None
+            plan.keep_as_translator(self.prepare("translation", sentences, 2, dropout=0.1))
+        elif summary_pairs and plan.unpaired_rows(plan.source):
+            plan.keep_as_translator(self.prepare("translation", summary_pairs, 4))

@@ -118,7 +118,7 @@ class Run:
             if trains_nothing(settings, recipes):
                 break
             experiment = Experiment(Steps(self.folder), settings, inputs, self._open)
-            with _without_messages_of("fairseq_cls.stages", "fairseq_cls.models"):
+            with _without_messages_of("stages", "models", "recipes"):
                 list(self._plan_variant(recipes, experiment, variant))
             assert experiment.budget
             settings = cheaper(settings, experiment.budget)
@@ -160,7 +160,8 @@ class Run:
 
 @contextmanager
 def _without_messages_of(*packages: str) -> Iterator[None]:
-    loggers = {each: each.level for each in map(logging.getLogger, packages)}
+    named = (logging.getLogger(f"fairseq_cls.{package}") for package in packages)
+    loggers = {each: each.level for each in named}
     for each in loggers:
         each.setLevel(logging.ERROR)
     try:

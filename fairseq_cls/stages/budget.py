@@ -64,14 +64,14 @@ class Budget:
     other_seconds: dict[Hashable, float] = field(default_factory=dict)
 
     def seconds(self, effort: float) -> float:
-        freezing = defaultdict[Hashable, list[tuple[float, float]]](list)
+        passes, once = defaultdict[Hashable, float](float), dict[Hashable, float]()
         for each in self.trainings.values():
             for column, rows, lengths in each.sources:
-                freezing[column].append((each.pace.freezing(rows, lengths), each.passes(effort)))
-        frozen = sum(
-            min(sum(whole * passes for whole, passes in uses), max(whole for whole, _ in uses))
-            for uses in freezing.values()
-        )
+                whole = each.pace.freezing(rows, lengths)
+                passes[column] += whole * each.passes(effort)
+                if not each.pace.machine.has_gpu:  # only a CPU keeps their output
+                    once[column] = max(whole, once.get(column, 0))
+        frozen = sum(min(every, once.get(column, every)) for column, every in passes.items())
         trained = sum(each.seconds(effort) for each in self.trainings.values())
         return frozen + trained + sum(self.other_seconds.values())
 

@@ -55,6 +55,8 @@ class Experiment:
             self.kind, self.pretrained = model.kind, (model.path, model.text_codecs()[0].vocabulary)
         if lr := self.kind.fine_tuning_lr:
             settings = replace(settings, preset=settings.preset.for_fine_tuning(lr))
+        if settings.start and settings.preset.is_auto:
+            settings = replace(settings, preset=settings.preset.for_going_on())
         if prefix is not None and not (settings.summarizer or (backbone and self.kind.is_complete)):
             raise UserError(
                 "--summarizer-prefix is the prompt of a --summarizer, or of a pretrained "

@@ -50,10 +50,11 @@ class Pace:
         )
 
     def freezing(self, rows: float, lengths: Lengths) -> float:
-        """The seconds of the frozen layers, which a CPU spends once on each document."""
+        """The seconds of the frozen layers for reading so many documents."""
         return rows * 2 * self.frozen * lengths.read / self._rate
 
     def training(self, updates: float, rows: float, lengths: Lengths) -> float:
+        """The frozen layers aside."""
         work = (self.encoder + _ATTENTION / 3) * lengths.read + self.decoder * lengths.written
         return updates * _UPDATE_SECONDS + rows * 6 * work / self._rate
 

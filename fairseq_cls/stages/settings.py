@@ -49,6 +49,8 @@ class Preset:
     """Whether its summarizers copy and select sentences, and its schedules follow a budget."""
     r_drop: bool = False
     """Whether `combined` has that term in its last stage."""
+    rereads_pairs: bool = True
+    """Whether it has a stage within the target language also if all those rows are pairs."""
     tuned_layers: int = 0
     """Of a pretrained encoder under a decoder that copies. They follow its frozen ones."""
 
@@ -71,6 +73,11 @@ class Preset:
             student=schedule,
             zero_shot_student=schedule,
         )
+
+    def for_going_on(self) -> "Preset":
+        """A model that has been trained forgets what it knew at the rate of a new one."""
+        student, teacher = (replace(each, lr=each.lr / 4) for each in (self.student, self.teacher))
+        return replace(self, student=student, teacher=teacher)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from fairseq_cls.corpus.rows import Rows
+from fairseq_cls.criterions.term import find_term
+from fairseq_cls.models.copying.kind import Copying
+from fairseq_cls.models.copying.sampled_softmax import SAMPLED_PIECES
 from fairseq_cls.models.teacher_student import architecture_settings
 from fairseq_cls.stages.budget import Source, Training
 from fairseq_cls.stages.experiment import Experiment
@@ -19,7 +22,7 @@ from fairseq_cls.text.columns import DOCUMENT, Column, Pair
 if TYPE_CHECKING:
     from fairseq_cls.stages.data import Data
 
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS = 100
 _BYTES_OF_A_PIECE = 4.5
 _PIECES_IN_BATCH = 800
 _TAUGHT, _SECOND_PASS = 0.15, 0.45
@@ -48,8 +51,10 @@ def fit_schedule(
     wanted = fixed or count_updates(schedule, data.size, batch * experiment.settings.processes)
     wanted = min(wanted, experiment.settings.max_update or wanted)
     overhead = 1 + sum(_SECOND_PASS if term == "r_drop" else _TAUGHT for term in terms[1:])
+    is_sampled = all(find_term(term).allows_sampled_softmax for term in terms)
+    learning = _pace(experiment, data.group == "translator", written, is_sampled)
     training = Training(
-        pace, sources, wanted, batch, overhead, schedule.is_preparatory, bool(fixed)
+        learning, sources, wanted, batch, overhead, schedule.is_preparatory, bool(fixed)
     )
     experiment.budget.trainings[name] = training
     rows, lengths = len(data.splits["valid"]), sources[0].lengths
@@ -98,7 +103,9 @@ def _lengths(experiment: Experiment, rows: Rows, pair: Pair) -> Lengths:
     return Lengths(*map(mean, pair))
 
 
-def _pace(experiment: Experiment, of_translator: bool, written: float = 0) -> Pace:
+def _pace(
+    experiment: Experiment, of_translator: bool, written: float = 0, is_sampled: bool = False
+) -> Pace:
     """`written` is the pieces of all the training summaries."""
     machine = experiment.settings.machine
     assert machine
@@ -113,4 +120,6 @@ def _pace(experiment: Experiment, of_translator: bool, written: float = 0) -> Pa
     frozen = kind.frozen_layers
     if frozen:  # it generates some pieces only, as many as Heaps' law gives, and learns none
         outputs = min(outputs, round(4000 + 16 * min(written, 1e6) ** 0.5))
+    if is_sampled and isinstance(kind, Copying) and not machine.has_gpu:
+        outputs = min(outputs, SAMPLED_PIECES)
     return Pace.of(machine, kind.settings, outputs, frozen)

@@ -80,6 +80,14 @@ def test_it_has_a_stage_for_what_it_is_given(
     assert set(planned(run(*LANGS, *flags, "--out", tmp_path))) == set(stages.split())
 
 
+def test_it_says_which_rows_are_too_few_for_a_stage(records, tmp_path):
+    rows = [*only(records[:30], "doc_zh", "summary_en"), *only(records[30:33], *TARGET)]
+    flags = ("--train", write_jsonl(tmp_path / "rows.jsonl", rows), "--backbone", "none")
+    outcome = run(*LANGS, *flags, "--dry-run", "--out", tmp_path)
+    assert list(planned(outcome)) == ["combined"]
+    assert outcome.err.count("Only 3 rows have doc_en and summary_en") == 1
+
+
 def test_every_other_recipe_runs_under_auto(bert, files, parallel, tmp_path):
     recipes = "sinkhorn", "ncls-ms", "mclas"
     run(*recipes, *files.flags, *bert, *QUICK, "--out", tmp_path).ok()
@@ -139,6 +147,14 @@ def test_the_plan_follows_the_minutes_and_keeps_to_its_machine(large, tmp_path):
     assert "The plan for 4 CPU threads" in elsewhere.err
     assert planned(elsewhere)["combined"] > planned(short)["combined"]
     run(*large, "--minutes", 5, "--preset", "tiny", "--out", tmp_path).refused("--minutes", "auto")
+
+
+def test_pairs_are_read_again_in_the_target_language_only_if_there_is_time(tmp_path):
+    train = write_jsonl(tmp_path / "rows.jsonl", demo_records(1500, seed=1))
+    flags = (*LANGS, "--train", train, "--backbone", "none", "--dry-run", "--out", tmp_path)
+    assert "target-summaries" in planned(run(*flags, "--minutes", 500))
+    assert "target-summaries" not in planned(run(*flags, "--minutes", 3))
+    assert "target-summaries" in planned(run(*flags, "--minutes", 3, "--triples", 500))
 
 
 def test_documents_are_read_whole_where_the_minutes_allow(records, tmp_path):
