@@ -1,13 +1,33 @@
 """The minimum-Bayes-risk choice among a model's summaries: the one that its others agree with."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 _PAIRS = 1 / 3  # words alone would reward a heap of likely ones, in any order
+_FLUENCY = 0.1  # of a nat for each piece, against ROUGE
+_HEADING = 5  # words
 _NEAR, _SHORT_WORD, _STEM = 5, 3, 5
+
+
+def choose(
+    texts: Sequence[Sequence[str]],
+    first_reference: int,
+    fluency: Sequence[float],
+    invented: Container[str],
+    recall_weight: float = 1.0,
+) -> int:
+    """The index of the best. `fluency` is each text's mean log-probability.
+
+    Clumsy wording spoils a heading. A paragraph does say a word twice, so there it counts for less.
+    """
+    lengths = np.array([max(len(words), 1) for words in texts])
+    echoes = np.array([count_echoes(words) for words in texts]) / lengths
+    wording = (_FLUENCY * np.array(fluency) - echoes) * min(_HEADING / lengths.mean(), 1)
+    untrue = np.array([sum(word in invented for word in words) for words in texts]) / lengths
+    return int((agreement(texts, first_reference, recall_weight) + wording - untrue).argmax())
 
 
 def agreement(

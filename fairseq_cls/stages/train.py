@@ -39,10 +39,7 @@ def plan_training(
     steps, settings = experiment.steps, experiment.settings
     changes = experiment.overrides.for_step("all", data.group, name)
     if data.group != "translator" and experiment.summarizer_kind.frozen_layers:
-        changes.setdefault("state-cache", str(from_step(Path(STATES))))
-        changes.setdefault("encoder-lr", f"{data.schedule.lr * _TUNED_LAYERS_RATE:g}")
-        if len(data.splits["valid"]) < _ROWS_TO_TRUST_ROUGE and data.schedule.validations > 1:
-            changes = {"best-checkpoint-metric": "nll_loss", "eval-rouge": ON} | changes
+        changes = _over_frozen_layers(data) | changes
     schedule = fit_schedule(experiment, name, data, terms, changes)
     size = data.size, schedule.batch_size or settings.preset.batch_of(data.group)
     chosen = training_flags(flags, schedule, *size, settings, changes)
@@ -70,6 +67,17 @@ def plan_training(
     )
     export = partial(_export, trained)
     return steps.add(f"{name}-model", f"Export {name}", {"checkpoint": trained}, export)
+
+
+def _over_frozen_layers(data: Data) -> dict[str, str]:
+    """The flags that such a network has, unless the user changes them."""
+    schedule, flags = data.schedule, {"state-cache": str(from_step(Path(STATES)))}
+    flags["encoder-lr"] = f"{schedule.lr * _TUNED_LAYERS_RATE:g}"
+    if schedule.validations == 1:  # there is no checkpoint to choose, and a search takes minutes
+        flags["best-checkpoint-metric"] = "nll_loss"
+    elif len(data.splits["valid"]) < _ROWS_TO_TRUST_ROUGE:
+        flags |= {"best-checkpoint-metric": "nll_loss", "eval-rouge": ON}
+    return flags
 
 
 def _train(folder: Path, name: str, flags: TrainingFlags) -> None:
@@ -115,9 +123,9 @@ def _show_progress(line: str, bar: "tqdm[Any]", updates: int, label: str) -> Non
     elif source == "valid" and is_json:
         stats = json.loads(message)
         logger.info(
-            "  %supdate %s of %d: validation loss %s, ROUGE-1 %s",
+            "  %supdate %s of %d: validation loss %s%s",
             *(label, stats["valid_num_updates"], updates, stats["valid_loss"]),
-            stats.get("valid_rouge1", "not measured"),
+            f", ROUGE-1 {stats['valid_rouge1']}" if "valid_rouge1" in stats else "",
         )
     elif resumed := re.match(r"Loaded checkpoint .* @ (\d+) updates", message):
         logger.info("  %scarrying on from update %s", label, resumed[1])

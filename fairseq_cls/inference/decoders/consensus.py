@@ -10,11 +10,10 @@ from fairseq_cls.inference.decoders.fairseq import FairseqDecoder
 from fairseq_cls.inference.decoders.sampling import draw
 from fairseq_cls.inference.device import one_thread_each
 from fairseq_cls.models.decoding import Decoding
-from fairseq_cls.scoring.consensus import agreement, count_echoes
+from fairseq_cls.scoring.consensus import choose
 from fairseq_cls.text.words import unicode_tokens
 
 _COOL = 0.5  # a temperature whose summaries read better, but vary too little to judge others
-_FLUENCY = 0.1  # of a nat for each piece, against ROUGE
 
 
 class ConsensusDecoder(FairseqDecoder):
@@ -35,14 +34,12 @@ class ConsensusDecoder(FairseqDecoder):
         cool = [0.0, *[_COOL] * (decoding.samples // 3)]
         temperatures = torch.tensor([*cool, *[1.0] * decoding.samples])
         samples = draw(self.network, self.target, document, temperatures, decoding)
-        words = [self._words(torch.tensor(each.ids)) for each in samples]
+        texts = {ids: self._words(torch.tensor(ids)) for ids in {each.ids for each in samples}}
+        words = [texts[each.ids] for each in samples]
         invented = self.invented({word for each in words for word in each}, document)
-        merits = agreement(words, len(cool), decoding.length_penalty) + [
-            _FLUENCY * log_prob / len(ids)
-            - (sum(word in invented for word in own) + count_echoes(own)) / max(len(own), 1)
-            for (ids, log_prob), own in zip(samples, words, strict=True)
-        ]
-        return torch.tensor(samples[int(merits.argmax())].ids)
+        fluency = [log_prob / len(ids) for ids, log_prob in samples]
+        best = choose(words, len(cool), fluency, invented, decoding.length_penalty)
+        return torch.tensor(samples[best].ids)
 
     def _words(self, ids: Tensor) -> list[str]:
         return unicode_tokens(self.target.decode(ids), self.target.lang)
