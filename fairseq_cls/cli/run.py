@@ -67,7 +67,7 @@ from fairseq_cls.cli.zero_shot_arguments import add_translation_arguments
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.errors import UserError, check_range
 from fairseq_cls.plugins import load_plugin
-from fairseq_cls.recipes.choice import PIPELINES, choose_recipe, for_data
+from fairseq_cls.recipes.choice import PIPELINES, choose_recipe, for_data, those_that_train
 from fairseq_cls.recipes.registry import Recipe, find_recipes
 from fairseq_cls.runs.commands import start_server
 from fairseq_cls.runs.evaluation import Evaluation
@@ -130,7 +130,7 @@ def _execute(args: Namespace) -> None:
         args.recipes = [choice.recipe]
         logger.info("The recipe is %s: %s.", choice.recipe, choice.reason)
     recipes = [for_data(recipe, inputs) for recipe in find_recipes(args.recipes)]
-    kinds = {recipe.zero_shot for recipe in _those_that_train(recipes, variants, inputs)}
+    kinds = {recipe.zero_shot for recipe in _checked_trainers(recipes, variants, inputs)}
     if len(kinds) > 1 and any(variant.settings.teacher for variant in variants):
         raise UserError(
             "Supervised and zero-shot recipes have teachers of different languages, so one "
@@ -181,7 +181,7 @@ def _execute(args: Namespace) -> None:
         print(submission.submit(len(variants), shared_first=pending, dry=args.dry_run))
 
 
-def _those_that_train(
+def _checked_trainers(
     recipes: Sequence[Recipe], variants: Sequence[Variant], inputs: Inputs
 ) -> list[Recipe]:
     is_given = all(variant.settings.summarizer for variant in variants)
@@ -192,7 +192,7 @@ def _those_that_train(
             f"--summarizer is for {' and '.join(PIPELINES)}. To train a pretrained model, "
             "give it as --backbone."
         )
-    training = [recipe for recipe in recipes if not (is_given and recipe.name in PIPELINES)]
+    training = those_that_train(recipes, is_given)
     if training and not inputs.files["train"]:
         instead = ", or a pretrained --summarizer" * (training[0].name in PIPELINES)
         raise UserError(f"{training[0].name} trains a model. Give --train FILE{instead}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.defaults import AUTO
-from fairseq_cls.recipes.choice import PIPELINES
+from fairseq_cls.recipes.choice import PIPELINES, those_that_train
 from fairseq_cls.recipes.presets import PRESETS
 from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.stages.budget import PLANNED_SHARE, Budget
@@ -50,7 +50,7 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
         languages = inputs.source_lang, inputs.target_lang
         backbone = None if is_unwanted else choose_backbone(languages, machine.has_gpu)
         settings = replace(settings, backbone=backbone)
-    if trains_nothing(settings, recipes):
+    if not those_that_train(recipes, bool(settings.summarizer)):
         return settings
     columns = inputs.training_text
     summaries = (
@@ -73,10 +73,6 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
         }
         preset = replace(preset, **schedules)
     return replace(settings, preset=preset)
-
-
-def trains_nothing(settings: Settings, recipes: Sequence[Recipe]) -> bool:
-    return bool(settings.summarizer) and all(recipe.name in PIPELINES for recipe in recipes)
 
 
 def choose_backbone(languages: Sequence[str], has_gpu: bool) -> str:

@@ -1,5 +1,6 @@
 """The recipe that suits the user's data and models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fairseq_cls.corpus.inputs import Inputs
@@ -29,6 +30,10 @@ def choose_recipe(inputs: Inputs, settings: Settings) -> Choice:
     if settings.teacher or settings.summarizer or single.recipe == PIPELINES[1]:
         return single
     return Choice(COMBINED, "it learns from everything that it is given")
+
+
+def those_that_train(recipes: Sequence[Recipe], has_summarizer: bool) -> list[Recipe]:
+    return [recipe for recipe in recipes if not (has_summarizer and recipe.name in PIPELINES)]
 
 
 def for_data(recipe: Recipe, inputs: Inputs) -> Recipe:

@@ -155,7 +155,7 @@ class Plan(Material):
         # One that names no direction may be meant for the other.
         if self._translates or given.get(self.source) not in (None, given.get(self.target)):
             return Writer.of_translator(self.translator(), reads)
-        return Writer.of_stage(self._experiment, stage.system(), reads) if stage else None
+        return Writer.of_system(self._experiment, stage.system(), reads) if stage else None
 
     def fine_tune(self, translator: PendingTranslator, triples: Data) -> PendingTranslator:
         """On their pairs of summaries."""

@@ -14,7 +14,8 @@ from fairseq_cls.files.tables.aligned_files import table_files
 from fairseq_cls.inference.device import threads_to_share
 from fairseq_cls.models.kind import Backbone
 from fairseq_cls.models.kinds import open_backbone
-from fairseq_cls.recipes.auto import cheaper, describe_plan, fit_to_corpus, trains_nothing
+from fairseq_cls.recipes.auto import cheaper, describe_plan, fit_to_corpus
+from fairseq_cls.recipes.choice import those_that_train
 from fairseq_cls.recipes.plan import Plan, system_of
 from fairseq_cls.recipes.registry import Recipe
 from fairseq_cls.runs.evaluation import Evaluation
@@ -115,7 +116,7 @@ class Run:
         settings: Settings | None = fit_to_corpus(variant.settings, inputs, recipes)
         while settings:
             variant = variant._replace(settings=settings)
-            if trains_nothing(settings, recipes):
+            if not those_that_train(recipes, bool(settings.summarizer)):
                 break
             experiment = Experiment(Steps(self.folder), settings, inputs, self._open)
             with _without_messages_of("stages", "models", "recipes"):

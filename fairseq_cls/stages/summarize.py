@@ -63,21 +63,15 @@ class Writer(NamedTuple):
     """Of a translator."""
 
     @classmethod
-    def of_system(cls, experiment: Experiment, system: System) -> "Writer":
+    def of_system(
+        cls, experiment: Experiment, system: System, translates: Column | None = None
+    ) -> "Writer":
+        """One that has learned to translate can read the column `translates`."""
         model = experiment.summarizer(system.model)
-        return cls(
-            system.document_column, model.then(lambda m: partial(m.summarize, check_text=False))
-        )
-
-    @classmethod
-    def of_stage(cls, experiment: Experiment, system: System, reads: Column) -> "Writer":
-        """One that has learned to translate."""
-        beam, model = experiment.translation_beam, experiment.summarizer(system.model)
-
-        def load() -> Callable[[Sequence[str]], list[str]]:
-            return partial(model.load().summarize, beam=beam, check_text=False)
-
-        return cls(reads, Pending([model, beam], load), beam)
+        beam = experiment.translation_beam if translates else None
+        write = model.then(lambda loaded: partial(loaded.summarize, beam=beam, check_text=False))
+        identity = [model, beam] if beam else write.identity
+        return cls(translates or system.document_column, Pending(identity, write.load), beam)
 
     @classmethod
     def of_translator(cls, translator: PendingTranslator, reads: Column) -> "Writer":
