@@ -118,6 +118,7 @@ class Summarizer:
         batch_size: int,
         *,
         check_text: bool = True,
+        batches_in_chunk: int = _BATCHES_IN_CHUNK,
     ) -> Iterator[str]:
         """Internal: `summarize` for any number of documents, of which it holds one chunk."""
         check_range("The batch size", batch_size, 1)
@@ -128,7 +129,7 @@ class Summarizer:
         self._decoder.bounded(decoding)  # refuses bad bounds, also with no document
         source = self._source.with_limit(limit)
         job = _Job(source, decoding, batch_size, Truncation(limit, source.selects), Counter())
-        for number, chunk in enumerate(batched(documents, _BATCHES_IN_CHUNK * batch_size)):
+        for number, chunk in enumerate(batched(documents, batches_in_chunk * batch_size)):
             if check_text and not number:
                 self._check(chunk, "")
             texts = [unwrap(text) if has_words(text) else "" for text in chunk]

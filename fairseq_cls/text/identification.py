@@ -14,7 +14,7 @@ from fairseq_cls.text.languages import Language, names_its_script
 from fairseq_cls.text.words import has_words
 
 OVERRULE = "If it is as you mean it, pass --no-text-check."
-_TEXTS, _CHARACTERS = 50, 300
+_TEXTS, _PASSAGES, _CHARACTERS = 50, 9, 300
 _LEAST_EVIDENCE = 24  # bytes of letters. A name or a greeting fits many languages
 _SURE, _ODDS = 0.9, 1000
 # The identifier takes each of these for its neighbours.
@@ -45,6 +45,12 @@ def sample(texts: Iterable[Numbered]) -> list[Numbered]:
     generator = random.Random(0)
     worded = ((number, text[:_CHARACTERS]) for number, text in texts if has_words(text))
     return sorted(heapq.nsmallest(_TEXTS, worded, key=lambda _: generator.random()))
+
+
+def passages(document: str) -> list[Numbered]:
+    """A `sample` of one document."""
+    starts = range(0, len(document), max(_CHARACTERS, len(document) // _PASSAGES))
+    return sample((start, document[start : start + _CHARACTERS]) for start in starts)
 
 
 def other_language(texts: list[Numbered], lang: str, seen: str = "") -> Stray | None:

@@ -1,6 +1,5 @@
 """Cutting text into sentences, pairing those of a translation, and joining them again."""
 
-import unicodedata
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
@@ -8,7 +7,7 @@ import regex
 import sentencex
 
 from fairseq_cls.text.languages import Language
-from fairseq_cls.text.normalization import end_of_bullet, unwrap
+from fairseq_cls.text.normalization import end_of_bullet, space_between, unwrap
 from fairseq_cls.text.spans import Span
 
 # sentencex takes quadratic time over Chinese, so it reads a window at a time.
@@ -91,13 +90,8 @@ def join_sentences(
     for position, sentence in enumerate(sentences):
         if text and sentence and position in new_lines:
             text += "\n"
-        elif text and sentence and not (_needs_no_space(text[-1]) and _needs_no_space(sentence[0])):
-            text += " "
+        elif text and sentence:
+            text += space_between(text, sentence)
         spans.append((len(text), len(text) + len(sentence)))
         text += sentence
     return text, spans
-
-
-def _needs_no_space(character: str) -> bool:
-    is_korean = "HANGUL" in unicodedata.name(character, "")
-    return unicodedata.east_asian_width(character) in ("W", "F") and not is_korean

@@ -12,8 +12,10 @@ from fairseq_cls.files.tables import opening
 from fairseq_cls.files.tables.options import Reading
 from fairseq_cls.files.tables.source import Source, header_key, list_headers
 from fairseq_cls.files.text import TextFile
+from fairseq_cls.text.normalization import is_wrapped_prose
 
 _MOST_REFERENCES = 9
+_JUDGED_LINES = 300
 
 
 class ColumnReader:
@@ -62,6 +64,13 @@ class ColumnReader:
 
     def where(self, number: int) -> str:
         return self.table.where(number) if self.table else f"{self._file.name}, line {number}"
+
+    def refuse_wrapped_prose(self) -> None:
+        if not self.table and is_wrapped_prose(self._file.head.splitlines()[:_JUDGED_LINES]):
+            raise UserError(
+                f"{self._file.name} looks like one text whose lines are wrapped, and each line "
+                "would be taken for a document. Pass --whole to summarize it as one, or --lines."
+            )
 
     def choose(self, header: str) -> None:
         """Read another column of the table from now on."""

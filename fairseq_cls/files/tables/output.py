@@ -3,7 +3,7 @@
 import gzip
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import tee
 from pathlib import Path
@@ -22,6 +22,7 @@ from fairseq_cls.text.columns import doc_in, summary_in
 from fairseq_cls.text.normalization import normalize
 
 _NOT_TEXT = (*SUFFIXES, *UNREAD, ".doc", ".docx", ".odt", ".pdf")
+_FILE, _ERROR = "file", "error"
 _Summarize = Callable[[Iterator[str]], Iterator[str]]
 
 
@@ -84,6 +85,28 @@ class Output:
         if table and chosen and table.has(chosen):
             raise UserError(f"{table.path} has a column {chosen}. Give another --output-column.")
         return chosen or (new_summary_column(table, lang) if table else summary_in(lang))
+
+
+class FileOutput:
+    """A record for each file. Making one refuses a name that is no table's."""
+
+    def __init__(self, path: Path | None, header: str | None, *, of_one_file: bool) -> None:
+        self._path, self._header = path, normalize(header or "")
+        self._suffix = format_suffix(path) if path else ""
+        self._are_lines = self._suffix == ".txt" or (of_one_file and not (path or header))
+        if self._suffix in _NOT_TEXT and self._suffix not in new_table.SUFFIXES:
+            raise UserError(f"{self._suffix} cannot be written. Give an --output such as out.xlsx.")
+        if self._header in (_FILE, _ERROR) or (self._header and self._are_lines):
+            raise UserError(f"The output can have no column {header}. Leave out --output-column.")
+
+    def write(self, records: Iterable[tuple[str, str, str]], lang: str) -> None:
+        """Each is a file's name, its summary, and why it has none."""
+        with _writing(self._path) as out:
+            if self._are_lines:
+                out.writelines(f"{summary}\n".encode() for _, summary, _ in records)
+            else:
+                headers = _FILE, self._header or summary_in(lang), _ERROR
+                new_table.write_table(self._suffix, headers, records, out)
 
 
 def _cells(record: Record, table: Source) -> Iterator[str]:
