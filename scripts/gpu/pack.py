@@ -20,16 +20,10 @@ from packaging.utils import canonicalize_name
 _WANTED = ("fairseq-cls", "transformers", "language-data", "protobuf", "pytest-xdist", "geomloss")
 _ON_THE_NODE = ("torch", "numpy", "lxml", "sacrebleu")
 """It has transformers and sentencepiece too, but perhaps in versions that are too old."""
-_NOT_NEEDED: tuple[str, ...] = (
-    "torchaudio",
-    "cython",
-    "cffi",
-    "hf-xet",
-    "typer",
-    "tzdata",
-    "ctranslate2",
+_NOT_NEEDED = (
+    *("torchaudio", "cython", "cffi", "hf-xet", "typer", "tzdata", "ctranslate2"),
+    *("mammoth", "markdown-it-py", "pypdfium2", "trafilatura"),
 )
-_NOT_NEEDED += ("mammoth", "markdown-it-py", "pypdfium2", "trafilatura")
 _UNUSED_FILES = (
     *(f"scipy/{name}/*" for name in ("cluster", "io", "odr", "signal")),
     *(f"sklearn/{name}/*" for name in ("datasets", "ensemble")),
