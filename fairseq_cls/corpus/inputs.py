@@ -57,9 +57,7 @@ class Inputs(CorpusFiles):
     def monolingual_beside_corpus(self) -> MonolingualCorpus:
         """For a model that also learns from `corpus`, and is validated on its rows."""
         corpus = self._as(MonolingualCorpus, held_out_lines=self.corpus.held_out_lines)
-        count = f"{len(corpus.teacher_splits()['train']):,}"
-        logger.info("train: %s rows with %s and %s", count, corpus.document, corpus.summary)
-        check_languages(corpus.tables["train"])
+        corpus.log_counts()
         return corpus
 
     @cached_property
