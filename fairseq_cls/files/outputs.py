@@ -5,6 +5,7 @@ other file there is the user's, and so is one of ours that has changed. A single
 names as the output may be replaced, unless it is an input.
 """
 
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,8 @@ from pathlib import Path
 from fairseq_cls.errors import UserError
 from fairseq_cls.files.cache import is_shared
 from fairseq_cls.files.storage import FolderFormat, checksum, checksums, draft_of, is_draft
+
+logger = logging.getLogger(__name__)
 
 CARD = "README.md"
 """Ours gives way to one that the user has written or edited."""
@@ -40,9 +43,15 @@ class OutputFolder:
         ours = {}
         for name, written in recorded:
             file, is_inside = self.path / name, ".." not in name and not Path(name).is_absolute()
-            is_edited_card = is_inside and file.name == CARD and _checksum_if_plain(file) != written
-            if is_inside and os.path.lexists(file) and not is_edited_card:
-                ours[name] = self._own_checksum(file, written)
+            if is_inside and os.path.lexists(file):
+                _refuse_if_input(file, self.inputs)
+                if (current := _checksum_if_plain(file)) and written in (None, current):
+                    ours[name] = current
+                elif file.name != CARD:
+                    raise UserError(
+                        f"{file} has changed since fairseq-cls wrote it, and would be replaced. "
+                        "Move or delete it, or choose another --out."
+                    )
         for name in names:
             self._refuse_if_taken(name, ours)
         return ours
@@ -79,13 +88,20 @@ class OutputFolder:
     def _move_in(self, draft: Path, keep: Callable[[str], bool]) -> None:
         """Wherever this is killed, the record is true, and old and new files are not mixed."""
         ours, new = self.check(), checksums(draft)
-        for name in new.keys() - ours:
-            if Path(name).name == CARD and os.path.lexists(self.path / name):
-                del new[name]
+        cards = [name for name in new.keys() - ours if Path(name).name == CARD]
+        edited = [name for name in cards if os.path.lexists(self.path / name)]
+        new = {name: new[name] for name in new if name not in edited}
         there = {n: checksum(self.path / n) for n in new.keys() - ours if (self.path / n).is_file()}
         arriving = [name for name in new if (ours | there).get(name) != new[name]]
         for name in arriving:
             self._refuse_if_taken(name, ours)
+        for card in (Path(name) for name in edited):
+            if any(Path(name).is_relative_to(card.parent) for name in arriving):
+                logger.warning(
+                    "%s is yours, and is kept, though its model has changed. Correct its scores, "
+                    "or delete it and repeat the command for a new one.",
+                    self.path / card,
+                )
         kept = {name: ours[name] for name in ours if keep(name)} | new
         self._record.write(self.path, {"files": ours})
         for name in (name for name in ours if kept.get(name) != ours[name]):
@@ -100,16 +116,6 @@ class OutputFolder:
             for parent in Path(name).parents[:-1]:
                 with suppress(OSError):
                     (self.path / parent).rmdir()
-
-    def _own_checksum(self, file: Path, written: str | None) -> str:
-        _refuse_if_input(file, self.inputs)
-        found = _checksum_if_plain(file)
-        if not found or written not in (None, found):
-            raise UserError(
-                f"{file} has changed since fairseq-cls wrote it, and would be replaced. Move or "
-                "delete it, or choose another --out."
-            )
-        return found
 
     def _refuse_if_taken(self, name: str, ours: Mapping[str, str]) -> None:
         file = self.path / name

@@ -155,6 +155,17 @@ def test_a_repeat_keeps_the_users_files_and_the_scores_of_its_model(run, files, 
     assert model.with_name("README.md").read_text() == "mine\n"
 
 
+def test_an_edited_card_stays_and_is_named_when_its_model_changes(run, tmp_path):
+    run().ok()
+    card = write_lines(tmp_path / "run/ncls/model/README.md", ["mine"])
+    assert "is yours" not in run().ok().err
+    assert f"{card} is yours, and is kept" in run("--seed", 2).ok().err
+    assert card.read_text() == "mine\n"
+    card.unlink()
+    run("--seed", 2).ok()
+    assert "ROUGE" in card.read_text()
+
+
 def test_another_model_takes_the_old_ones_test_summaries_away(run, files, tmp_path):
     run("--test", files.test).ok()
     run("--seed", 2).ok()
