@@ -9,7 +9,7 @@ from fairseq_cls.corpus.rows import Rows
 from fairseq_cls.corpus.table import Table
 from fairseq_cls.files.tables.source import first_numbers
 from fairseq_cls.text.columns import DOCUMENT, Column
-from fairseq_cls.text.identification import other_language, sample
+from fairseq_cls.text.identification import han_script, other_language, sample
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def check_languages(table: Table, train: Rows | None = None) -> None:
     """Refuse a column in another language, or in another kind of Chinese than `train` has."""
     for column in filter(table.has, table.sought) if table.checks_text else ():
         seen = _sample(train, column) if train and column in train.columns else []
-        known = "".join(text for _, text in seen)
+        known = han_script("".join(text for _, text in seen))
         if stray := other_language(_sample(table.rows, column), Column(column).lang, known):
             where = f"{table.path}, {table.unit} {stray.number}"
             raise stray.refusal(where, table.sought[column], "Check the languages and --column")

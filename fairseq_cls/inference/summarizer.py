@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -16,7 +17,7 @@ from fairseq_cls.inference.opening import open_summarizer
 from fairseq_cls.inference.request import Record, Request
 from fairseq_cls.inference.streaming import stream
 from fairseq_cls.text.columns import ERROR, summary_in
-from fairseq_cls.text.identification import Numbered, Stray, other_language, sample
+from fairseq_cls.text.identification import Numbered, Stray, han_script, other_language, sample
 from fairseq_cls.text.languages import check_code
 from fairseq_cls.text.length import Length
 
@@ -141,10 +142,15 @@ class Summarizer:
         return Job(model, routes, lang, replace(request, to=to), self._device)
 
     def other_language(self, documents: list[Numbered]) -> Stray | None:
-        """Internal: of a sample. Its pieces show which kind of Chinese a model was trained on."""
+        """Internal: of a sample."""
         if not self.source_lang:
             return None
-        return other_language(documents, self.source_lang, "".join(self._opened.symbols))
+        return other_language(documents, self.source_lang, self._han_script)
+
+    @cached_property
+    def _han_script(self) -> str | None:
+        """A model's pieces show which kind of Chinese it was trained on."""
+        return han_script("".join(self._opened.symbols))
 
     def check(self, documents: Sequence[str], hint: str = "") -> None:
         """Internal."""

@@ -4,7 +4,7 @@ import heapq
 import random
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import regex
@@ -87,8 +87,8 @@ def _is_known(lang: str) -> bool:
     return (language := Language.of(lang)).base in _chances("a", language)
 
 
-def other_language(texts: list[Numbered], lang: str, seen: str = "") -> Stray | None:
-    """Judges a `sample`. `seen` is a model's training text, which shows its kind of Chinese."""
+def other_language(texts: list[Numbered], lang: str, seen: str | None = None) -> Stray | None:
+    """Judges a `sample`. `seen` is the `han_script` of a model's training text."""
     if not (texts and Language.of(lang).script):
         return None
     return (
@@ -126,15 +126,15 @@ def _in_like_script(texts: list[Numbered], lang: str) -> Stray | None:
     return Stray(found, lang, strays[0][0]) if is_sure else None
 
 
-def _in_other_chinese(texts: list[Numbered], lang: str, seen: str) -> Stray | None:
+def _in_other_chinese(texts: list[Numbered], lang: str, seen: str | None) -> Stray | None:
     language = Language.of(lang)
     if language.base != "zh":
         return None
-    wanted = _seen_script(seen) or (language.script if names_its_script(lang) else None)
-    found = _han_script("".join(text for _, text in texts))
+    wanted = seen or (language.script if names_its_script(lang) else None)
+    found = han_script("".join(text for _, text in texts))
     if not (found and wanted in _HAN and wanted != found):
         return None
-    first = next((number for number, text in texts if _han_script(text)), texts[0][0])
+    first = next((number for number, text in texts if han_script(text)), texts[0][0])
     return Stray(_HAN[found], _HAN[str(wanted)], first)
 
 
@@ -169,7 +169,7 @@ def _letter_bytes(text: str, scripts: tuple[str, ...] = ()) -> int:
         return _letter_bytes(text)
 
 
-def _han_script(text: str) -> str | None:
+def han_script(text: str) -> str | None:
     """By the characters that only one of the two national standards has. None if it is mixed."""
     characters = set(regex.findall(r"\p{Han}", text))
     simplified, traditional = (
@@ -179,10 +179,6 @@ def _han_script(text: str) -> str | None:
     counts = {"Hans": len(simplified - traditional), "Hant": len(traditional - simplified)}
     script = _likeliest(counts)
     return script if counts[script] > 1 and counts[script] >= 0.9 * sum(counts.values()) else None
-
-
-# A server asks about its model's whole vocabulary with every request.
-_seen_script = lru_cache(maxsize=4)(_han_script)
 
 
 @cache
