@@ -59,7 +59,9 @@ def fit_schedule(
     experiment.budget.trainings[name] = training
     rows, lengths = len(data.splits["valid"]), sources[0].lengths
     searching = replace(pace, frozen=0).writing(rows, lengths, 1) * 4 / 3
-    validating = pace.freezing(rows, lengths) + schedule.validations * searching
+    # A single validation takes the loss alone, which is a quarter of that work.
+    searches = schedule.validations if schedule.validations > 1 else 1 / 4
+    validating = pace.freezing(rows, lengths) + searches * searching
     experiment.budget.other_seconds[name, "validation"] = validating
     return replace(schedule, epochs=None, updates=training.updates(experiment.budget.effort))
 

@@ -47,6 +47,8 @@ def plan_training(
     if is_pretrained and settings.lora_rank:
         flags = [*flags, "--lora-rank", settings.lora_rank]
     schedule = fit_schedule(experiment, name, data, terms, changes)
+    if schedule.validations == 1:  # there is no checkpoint to choose, and a search takes minutes
+        changes = {"best-checkpoint-metric": "nll_loss", **changes}
     size = data.size, schedule.batch_size or settings.preset.batch_of(data.group)
     chosen = training_flags(flags, schedule, *size, settings, changes)
     words = with_changes(chosen.decisive, chosen.incidental)
@@ -93,9 +95,7 @@ def _over_frozen_layers(data: Data) -> dict[str, str]:
     """The flags that such a network has, unless the user changes them."""
     schedule, flags = data.schedule, {"state-cache": str(from_step(Path(STATES)))}
     flags["encoder-lr"] = f"{schedule.lr * _TUNED_LAYERS_RATE:g}"
-    if schedule.validations == 1:  # there is no checkpoint to choose, and a search takes minutes
-        flags["best-checkpoint-metric"] = "nll_loss"
-    elif len(data.splits["valid"]) < _ROWS_TO_TRUST_ROUGE:
+    if schedule.validations > 1 and len(data.splits["valid"]) < _ROWS_TO_TRUST_ROUGE:
         flags |= {"best-checkpoint-metric": "nll_loss", "eval-rouge": ON}
     return flags
 
