@@ -61,10 +61,13 @@ def processes_from(args: Namespace) -> int:
 
 def machine_from(args: Namespace) -> Machine:
     """The one that the run folder was planned for, or else the one that will train."""
+    from fairseq_cls.hardware.precision import has_fast_bf16
     from fairseq_cls.inference.device import choose_device, threads_to_share
 
     has_gpu = bool(args.gpus) or choose_device().type != "cpu"
-    return Machine.of(args.out) or Machine(has_gpu, threads_to_share())
+    trains_here = not (has_gpu or args.slurm or args.precision)
+    has_bf16 = trains_here and has_fast_bf16(choose_device())
+    return Machine.of(args.out) or Machine(has_gpu, threads_to_share(), has_bf16)
 
 
 def check_hardware(args: Namespace, *, trains: bool) -> None:

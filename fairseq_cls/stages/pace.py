@@ -8,6 +8,7 @@ from fairseq_cls.runs.machine import Machine
 
 # Multiplications and additions a second. A core's were fitted on an AMD EPYC with AVX2.
 _CORE, _GPU = 50e9, 20e12
+_BF16 = 2.5  # its gain in training. It was 3 to 5 on an EPYC with full-width AVX-512
 _SECOND_THREAD = 0.7  # the exponent of the gain from more threads
 _MOST_THREADS = 8
 _UPDATE_SECONDS = 0.07
@@ -50,19 +51,23 @@ class Pace:
         )
 
     def freezing(self, rows: float, lengths: Lengths) -> float:
-        """The seconds of the frozen layers for reading so many documents."""
-        return rows * 2 * self.frozen * lengths.read / self._rate
+        """The seconds of the frozen layers for reading so many documents in a training."""
+        return rows * 2 * self.frozen * lengths.read / self._rate / self._gain
 
     def training(self, updates: float, rows: float, lengths: Lengths) -> float:
         """The frozen layers aside."""
         work = (self.encoder + _ATTENTION / 3) * lengths.read + self.decoder * lengths.written
-        return updates * _UPDATE_SECONDS + rows * 6 * work / self._rate
+        return (updates * _UPDATE_SECONDS + rows * 6 * work / self._rate) / self._gain
 
     def writing(self, rows: float, lengths: Lengths, beam: int) -> float:
         """With few rows at a time, a search is a third as efficient, and less as it goes on."""
         step = 3 * beam * self.decoder * (1 + lengths.written / _LONG_SUMMARY)
-        work = self.encoder * lengths.read + step * lengths.written
-        return self.freezing(rows, lengths) + rows * 2 * work / self._rate
+        work = (self.frozen + self.encoder) * lengths.read + step * lengths.written
+        return rows * 2 * work / self._rate
+
+    @property
+    def _gain(self) -> float:
+        return _BF16 if self.machine.has_bf16 else 1
 
     @property
     def _rate(self) -> float:
