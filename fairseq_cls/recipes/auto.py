@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from fairseq_cls.corpus.inputs import Inputs
+from fairseq_cls.corpus.pairs import SeveralPairs
 from fairseq_cls.defaults import AUTO, SENTENCE_ENCODER
+from fairseq_cls.inference.auto import translators
 from fairseq_cls.recipes.choice import PIPELINES, those_that_train
 from fairseq_cls.recipes.combined import COMBINED
 from fairseq_cls.recipes.pipelines import choose_pipelines
@@ -33,14 +35,15 @@ _ON_A_GPU = {
     ),
     "google/mt5-base": "",
 }
-# It can write these already, and from English it learns more in the same time.
-_T5, _WRITTEN_BY_T5 = "google-t5/t5-small", ("de", "fr", "ro")
-_UPDATES_FOR_T5 = 300  # it begins by summarizing in English
+# Between languages that it can translate already, it learns more in the same time.
+_T5, _T5_LR = "google-t5/t5-small", 1e-3
+_T5_TRANSLATION_UPDATES = 2000  # it has only the corpus's terms to learn
+_UPDATES_FOR_T5 = 150  # it begins by summarizing in English
 _DOCUMENT_LIMITS = (1024, 512, 384, 256, 192, 128)
 _LONGEST_SUMMARY = 512
 _BYTES_OF_A_SHORT_PIECE, _BYTES_OF_A_LONG_SENTENCE = 2, 300
 _EFFORT_FOR_A_PIPELINE = 0.25  # which is half of its updates
-_FEWEST_PASSES = 3
+_FEWEST_PASSES, _LEAST_SHARE = 3, 0.6  # the share is for a stage that wants few
 _EFFORT_TO_OVERFIT = 0.5
 _ROWS_FOR_A_LAYER = 3000
 _SUMMARIZERS = ("teacher", "student", "zero_shot_student")
@@ -50,7 +53,7 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
     """As if time were no limit."""
     machine = settings.machine
     assert machine
-    if settings.backbone == AUTO:
+    if chooses := settings.backbone == AUTO:
         only_joins = settings.summarizer and all(r.name in (*PIPELINES, "tltran") for r in recipes)
         is_unwanted = only_joins or any(recipe.from_scratch for recipe in recipes)
         backbone = None if is_unwanted else choose_backbone(inputs.languages, machine.has_gpu)
@@ -58,9 +61,6 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
         if backbone and any(recipe.name == COMBINED for recipe in recipes):
             preset = replace(settings.preset, pipelines=choose_pipelines(settings, inputs))
             settings = replace(settings, preset=preset)
-            if not (machine.has_gpu or preset.pipelines or recipes[1:]) and _suits_t5(inputs):
-                preset = replace(preset, lighter_backbone=backbone)
-                settings = replace(settings, backbone=_T5, preset=preset)
     if not those_that_train(recipes, bool(settings.summarizer)):
         return settings
     columns = inputs.training_text
@@ -85,7 +85,12 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
             name: _from_scratch(getattr(preset, name)) for name in _SUMMARIZERS
         }
         preset = replace(preset, **schedules)
-    return replace(settings, preset=preset)
+    settings = replace(settings, preset=preset)
+    is_free = chooses and [each.name for each in recipes] == [COMBINED] and not preset.pipelines
+    if is_free and not machine.has_gpu and _suits_t5(inputs):
+        own = replace(preset, fine_tuning_lr=_T5_LR, translation_updates=_T5_TRANSLATION_UPDATES)
+        return replace(settings, backbone=_T5, preset=own, fallback=settings)
+    return settings
 
 
 def choose_backbone(languages: Sequence[str], has_gpu: bool) -> str:
@@ -100,7 +105,9 @@ def cheaper(settings: Settings, budget: Budget) -> Settings | None:
         wanted = math.ceil(budget.seconds(1) / 60 / PLANNED_SHARE)
         settings = replace(settings, wanted_minutes=wanted)
     last = [each for each in budget.trainings.values() if not each.is_preparatory]
-    is_starved = any(each.passes(effort) < min(each.passes(1), _FEWEST_PASSES) for each in last)
+    is_starved = any(
+        each.passes(effort) < min(_FEWEST_PASSES, _LEAST_SHARE * each.passes(1)) for each in last
+    )
     read = max((source.lengths.read for each in last for source in each.sources), default=0)
     lower = [limit for limit in _DOCUMENT_LIMITS if limit < min(read, preset.max_source_length)]
     if effort < _EFFORT_FOR_A_PIPELINE and preset.pipelines:
@@ -109,13 +116,15 @@ def cheaper(settings: Settings, budget: Budget) -> Settings | None:
         return replace(settings, preset=replace(preset, r_drop=False, rereads_pairs=False))
     is_late = budget.seconds(effort) > 60 * budget.minutes
     is_brief = any(each.updates(effort) < _UPDATES_FOR_T5 for each in last)
-    if (lighter := preset.lighter_backbone) and (is_late or is_brief):
-        anew = replace(preset, lighter_backbone=None, r_drop=True, rereads_pairs=True)
-        return replace(settings, backbone=lighter, preset=anew, wanted_minutes=None)
+    if settings.fallback and (is_late or is_brief):
+        return settings.fallback
     if is_starved and preset.tuned_layers:
         return replace(settings, preset=replace(preset, tuned_layers=0))
-    if is_starved and lower and not (lighter or settings.max_source_length or settings.start):
+    keeps_limit = settings.fallback or settings.max_source_length or settings.start
+    if is_starved and lower and not keeps_limit:
         return replace(settings, preset=replace(preset, max_source_length=lower[0]))
+    if is_starved and preset.rereads_sources:  # they teach more with their other summary
+        return replace(settings, preset=replace(preset, rereads_sources=False))
     return None if effort == settings.effort else replace(settings, effort=effort)
 
 
@@ -144,11 +153,10 @@ def describe_plan(experiment: Experiment) -> str:
 
 
 def _suits_t5(inputs: Inputs) -> bool:
-    source, *targets = (Language.of(lang).base for lang in inputs.languages)
-    if source != "en" or len(targets) != 1 or targets[0] not in _WRITTEN_BY_T5:
-        return False
-    pair = doc_in(inputs.source_lang), summary_in(inputs.target_lang)
-    return bool(len(inputs.training_rows.having(*pair)))
+    source, target = inputs.source_lang, inputs.target_lang
+    knows_both = any(each.name == _T5 for each in translators(source, target, "cpu"))
+    pairs = inputs.training_rows.having(doc_in(source), summary_in(target))
+    return knows_both and not isinstance(inputs, SeveralPairs) and len(pairs) > 0
 
 
 def _from_scratch(schedule: Schedule) -> Schedule:

@@ -31,7 +31,9 @@ def combined(plan: Plan) -> Model:
     plan.learn_vocabulary()
     student, summary_pairs = _Student(plan), plan.summary_pairs()
 
-    source_teacher = student.learn_to_summarize(source, "source-summaries")
+    source_teacher = None
+    if settings.teacher or _has_source_stage(plan):
+        source_teacher = student.learn_to_summarize(source, "source-summaries")
     student.learn_to_translate(summary_pairs)
     translated = plan.translated_summaries()
     target_teacher = None
@@ -67,7 +69,9 @@ def _for_several_pairs(plan: Plan, pairs: Sequence[Plan], terms: Sequence[Term])
     rereads = plan.settings.preset.rereads_pairs
     targets = {each.target: each for each in pairs if rereads or each.unpaired_rows(each.target)}
     earlier = {
-        "source-summaries": within({each.source: each for each in pairs}),
+        "source-summaries": within(
+            {each.source: each for each in pairs if _has_source_stage(each)}
+        ),
         "translation": [each.sentence_pairs().beside(each.summary_pairs()) for each in translated],
         "target-summaries": within(targets),
     }
@@ -76,6 +80,10 @@ def _for_several_pairs(plan: Plan, pairs: Sequence[Plan], terms: Sequence[Term])
             student.prepare(name, plan.together(parts), 2)
     last = [each.pairs(each.source, each.target).beside(each.summary_pairs()) for each in pairs]
     return plan.train(plan.together(last), terms, start=student.latest)
+
+
+def _has_source_stage(plan: Plan) -> bool:
+    return plan.settings.preset.rereads_sources or bool(plan.unpaired_rows(plan.source))
 
 
 def _pipeline(plan: Plan, summarizer: str, translator: str | None) -> Model:
@@ -122,6 +130,8 @@ class _Student:
         plan = self._plan
         if plan.has_parallel_text:
             sentences = plan.sentence_pairs().beside(summary_pairs)
-            plan.keep_as_translator(self.prepare("translation", sentences, 2, dropout=0.1))
+            most = plan.settings.preset.translation_updates or sentences.schedule.updates
+            stage = self.prepare("translation", sentences, 2, dropout=0.1, updates=most)
+            plan.keep_as_translator(stage)
         elif summary_pairs and plan.unpaired_rows(plan.source):
             plan.keep_as_translator(self.prepare("translation", summary_pairs, 4))

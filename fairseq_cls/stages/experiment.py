@@ -58,7 +58,8 @@ class Experiment:
             self.kind, self.pretrained = backbone.kind, (backbone.name, backbone.vocabulary)
         elif self.given and (model := self.given[0]).kind.is_complete:
             self.kind, self.pretrained = model.kind, (model.path, model.text_codecs()[0].vocabulary)
-        if lr := self.kind.fine_tuning_lr:
+        if usual := self.kind.fine_tuning_lr:
+            lr = settings.preset.fine_tuning_lr or usual
             lr = round(min(_LORA_GAIN * lr, _MOST_LORA_LR), 9) if settings.lora_rank else lr
             settings = replace(settings, preset=settings.preset.for_fine_tuning(lr))
         if settings.start and settings.preset.is_auto:

@@ -51,10 +51,14 @@ class Preset:
     """Whether `combined` has that term in its last stage."""
     rereads_pairs: bool = True
     """Whether it has a stage within the target language also if all those rows are pairs."""
+    rereads_sources: bool = True
+    """The same, within the source language."""
     tuned_layers: int = 0
     """Of a pretrained encoder under a decoder that copies. They follow its frozen ones."""
-    lighter_backbone: str | None = None
-    """For a run that is too short, or has too few rows, for the one that auto chose."""
+    translation_updates: int | None = None
+    """The most that `combined` gives to parallel text."""
+    fine_tuning_lr: float | None = None
+    """In the place of the usual one for the backbone's family."""
     pipelines: Sequence[tuple[str, str | None]] = ()
     """`combined` also builds the first, from that summarizer and that translator or the user's."""
 
@@ -144,6 +148,8 @@ class Settings:
     """These three are for the preset auto. See `Budget`."""
     wanted_minutes: int | None = None
     """What its plan would need, if that had to be cut."""
+    fallback: "Settings | None" = None
+    """With a lighter backbone, for a run that has too little time or too few rows for its own."""
 
     @property
     def start(self) -> Path | None:

@@ -165,12 +165,35 @@ def test_the_plan_follows_the_minutes_and_keeps_to_its_machine(large, tmp_path):
     run(*large, "--minutes", 5, "--preset", "tiny", "--out", tmp_path).refused("--minutes", "auto")
 
 
+def test_a_processor_with_bf16_gets_more_updates_in_the_same_minutes(large, tmp_path, monkeypatch):
+    def plan(*flags):
+        return run(*large, "--minutes", 5, "--out", tmp_path, *flags).ok()
+
+    without = planned(plan())
+    monkeypatch.setenv("FAIRSEQ_CLS_BF16", "1")
+    assert "with bf16" in (faster := plan()).err
+    assert planned(faster)["combined"] > 1.5 * without["combined"]
+    assert planned(plan("--fp32")) == without
+    Machine(has_gpu=False, threads=1, has_bf16=True).keep(tmp_path)
+    monkeypatch.setenv("FAIRSEQ_CLS_BF16", "0")
+    assert "1 CPU thread with bf16" in plan().err
+
+
 def test_pairs_are_read_again_in_the_target_language_only_if_there_is_time(tmp_path):
     train = write_jsonl(tmp_path / "rows.jsonl", demo_records(1500, seed=1))
     flags = (*LANGS, "--train", train, "--backbone", "none", "--dry-run", "--out", tmp_path)
     assert "target-summaries" in planned(run(*flags, "--minutes", 500))
     assert "target-summaries" not in planned(run(*flags, "--minutes", 3))
     assert "target-summaries" in planned(run(*flags, "--minutes", 3, "--triples", 500))
+
+
+def test_short_of_passes_no_time_goes_to_the_same_rows_in_their_own_language(large, tmp_path):
+    def stages(*flags):
+        return planned(run(*large, *flags, "--out", tmp_path))
+
+    assert "source-summaries" in stages("--minutes", 20)
+    assert list(stages("--minutes", 1)) == ["translation", "combined"]
+    assert "source-summaries" in stages("--minutes", 1, "--triples", 2000)
 
 
 def test_documents_are_read_whole_where_the_minutes_allow(records, tmp_path):
@@ -208,13 +231,15 @@ def test_the_default_starts_from_a_pretrained_model(files, tmp_path):
         ("fr", ("--minutes", 5, "--set", "combined.max-update=5000"), 1, MINI_LM),
         ("fr", ("combined", "ncls"), 1, MINI_LM),
         ("es", (), 1, MINI_LM),
+        ("fr,de", (), 1, MINI_LM),
     ],
 )
 def test_t5_is_the_start_where_it_knows_both_languages_and_has_time_to_learn(
     target, more, fewest_updates, start, records, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("fairseq_cls.recipes.auto._UPDATES_FOR_T5", fewest_updates)
-    rows = [{"doc_en": row["doc_en"], f"summary_{target}": row["summary_en"]} for row in records]
+    columns = {"doc_en": "doc_en", **{f"summary_{t}": "summary_en" for t in target.split(",")}}
+    rows = [{column: row[like] for column, like in columns.items()} for row in records]
     train = "--train", write_jsonl(tmp_path / "rows.jsonl", rows), "--no-text-check"
     flags = ("--source-lang", "en", "--target-lang", target, *train, "--start-from", "scratch")
     outcome = run(*more, *flags, "--dry-run", "--out", tmp_path / real(start)).ok()
