@@ -126,7 +126,7 @@ class Corpus(CorpusFiles):
         return {
             f"no {document}, which are not used by supervised recipes": rows.lacking(document),
             "no summary, which are not used": read.lacking(source).lacking(target),
-            f"no {target}, which {verb} the teacher only": for_teacher.lacking(target),
+            f"no {target}, which {verb} the teacher": for_teacher.lacking(target),
             f"no {source}, which {verb} students without the teacher": for_students.lacking(source),
         }
 

@@ -18,14 +18,16 @@ def rank(
     fluency: Sequence[float],
     invented: Container[str],
     recall_weight: float = 1.0,
+    untranslated: Container[str] = (),
 ) -> list[int]:
     """Their indices, the best first. `fluency` is each text's mean log-probability.
 
-    Clumsy wording spoils a heading. A paragraph does say a word twice, so there it counts for less.
+    Clumsy wording spoils a heading. A paragraph does say a word twice, or quote one in its own
+    script, so there it counts for less.
     """
     lengths = np.array([max(len(words), 1) for words in texts])
-    echoes = np.array([count_echoes(words) for words in texts]) / lengths
-    wording = (_FLUENCY * np.array(fluency) - echoes) * min(_HEADING / lengths.mean(), 1)
+    clumsy = [count_echoes(words) + sum(word in untranslated for word in words) for words in texts]
+    wording = (_FLUENCY * np.array(fluency) - clumsy / lengths) * min(_HEADING / lengths.mean(), 1)
     untrue = np.array([sum(word in invented for word in words) for words in texts]) / lengths
     merits = agreement(texts, first_reference, recall_weight) + wording - untrue
     return list(map(int, np.argsort(-merits, kind="stable")))

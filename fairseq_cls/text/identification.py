@@ -98,6 +98,13 @@ def other_language(texts: list[Numbered], lang: str, seen: str | None = None) ->
     )
 
 
+def is_untranslated(word: str, lang: str) -> bool:
+    """Whether all its letters are of a script that readers of `lang` do not expect."""
+    scripts = Language.of(lang).unicode_scripts
+    expected = (*scripts, "Latn", "Zyyy")  # for names, and for signs such as ー
+    return bool(scripts and _letter_bytes(word) and not _letter_bytes(word, expected))
+
+
 def _in_other_script(texts: list[Numbered], lang: str) -> Stray | None:
     language = Language.of(lang)
 

@@ -66,7 +66,7 @@ def test_a_spreadsheet_gives_the_same_data_folder(tmp_path, files, data, records
 def test_rows_without_a_target_summary_train_the_teacher_only(tmp_path, records, files):
     rows = [*records[:12], *without(records[12:30], "summary_en")]
     outcome = prepare(tmp_path, rows, "--valid", files.valid, "--triples", 5).ok()
-    assert "no summary_en, which train the teacher only: 18" in outcome.err
+    assert "no summary_en, which train the teacher: 18" in outcome.err
     assert len(stored(tmp_path / "data/teacher")["summary"]) == 30
     kept = (tmp_path / "data/train_lines.txt").read_text().split()
     assert len(kept) == 5

@@ -54,7 +54,7 @@ def test_every_incomplete_row_is_counted(tmp_path, records, caplog):
     assert lines(read.splits("summary_en")["train"]) == [1, 2, 6]
     with caplog.at_level(logging.INFO, "fairseq_cls"):
         read.log_counts()
-    assert "no summary_en, which train the teacher only: 3 (at line 3, 4, 5)" in caplog.text
+    assert "no summary_en, which train the teacher: 3 (at line 3, 4, 5)" in caplog.text
     assert "no summary_zh, which train students without the teacher: 1 (at line 6)" in caplog.text
     assert "no doc_zh, which are not used by supervised recipes: 1 (at line 7)" in caplog.text
     assert "no summary, which are not used: 1 (at line 8)" in caplog.text

@@ -4,6 +4,7 @@ import pytest
 
 from fairseq_cls.scoring.consensus import agreement, count_echoes, expected_overlap, rank
 from fairseq_cls.scoring.scorer import Scorer
+from fairseq_cls.text.identification import is_untranslated
 
 
 def test_it_is_the_mean_rouge_against_the_other_references():
@@ -37,6 +38,21 @@ def test_an_echo_rules_out_a_heading_but_no_paragraph():
 def test_an_invented_or_an_unlikely_text_loses_a_tie():
     assert rank([["a", "x"], ["a", "y"]], 0, [-1, -1], {"x"}) == [1, 0]
     assert rank([["a", "x"], ["a", "y"]], 0, [-2, -1], set()) == [1, 0]
+
+
+def test_a_heading_with_an_untranslated_word_loses_though_most_samples_have_it():
+    texts = [["create", "a", "技", "能"]] * 3 + [["create", "a", "skill"]] * 2
+    assert rank(texts, 0, [-1] * 5, set())[0] == 0
+    assert rank(texts, 0, [-1] * 5, set(), untranslated={"技", "能"})[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("lang", "untranslated"),
+    [("en", "技 ト мир"), ("zh", "ト мир"), ("ja", "мир"), ("ru", "技 ト"), ("src", "")],
+)
+def test_a_word_in_another_script_is_untranslated_unless_it_is_latin(lang, untranslated):
+    words = ["技", "ト", "мир", "ー", "excel", "μs", "15"]
+    assert [word for word in words if is_untranslated(word, lang)] == untranslated.split()
 
 
 def test_word_order_counts():

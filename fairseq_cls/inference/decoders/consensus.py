@@ -11,6 +11,7 @@ from fairseq_cls.inference.decoders.sampling import draw
 from fairseq_cls.inference.device import one_thread_each
 from fairseq_cls.models.decoding import Decoding
 from fairseq_cls.scoring.consensus import rank
+from fairseq_cls.text.identification import is_untranslated
 from fairseq_cls.text.words import unicode_tokens
 
 _COOL = 0.5  # a temperature whose summaries read better, but vary too little to judge others
@@ -36,9 +37,10 @@ class ConsensusDecoder(FairseqDecoder):
         samples = draw(self.network, self.target, document, temperatures, decoding)
         texts = {ids: self._words(torch.tensor(ids)) for ids in {each.ids for each in samples}}
         words = [texts[each.ids] for each in samples]
-        invented = self.invented({word for each in words for word in each}, document)
+        invented = self.invented(used := {word for each in words for word in each}, document)
+        untranslated = {word for word in used if is_untranslated(word, self.target.lang)}
         fluency = [log_prob / len(ids) for ids, log_prob in samples]
-        order = rank(words, len(cool), fluency, invented, decoding.length_penalty)
+        order = rank(words, len(cool), fluency, invented, decoding.length_penalty, untranslated)
         return list(map(torch.tensor, dict.fromkeys(samples[each].ids for each in order)))
 
     def _words(self, ids: Tensor) -> list[str]:
