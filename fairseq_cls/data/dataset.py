@@ -134,6 +134,23 @@ class SummaryDataset(FairseqDataset):
             stream.prefetch(indices)
 
 
+def in_parts(batch: dict[str, Any], most_pieces: int) -> list[dict[str, Any]]:
+    """Runs of its rows whose documents, with their padding, keep within `most_pieces`."""
+
+    def rows_of(value: Any, rows: slice) -> Any:
+        if isinstance(value, dict):
+            return {name: rows_of(each, rows) for name, each in value.items()}
+        return value[rows] if isinstance(value, Tensor) else value
+
+    count, width = batch["net_input"]["src_tokens"].shape
+    size = max(most_pieces // width, 1)
+    parts = [rows_of(batch, slice(start, start + size)) for start in range(0, count, size)]
+    return [
+        part | {"nsentences": len(part["id"]), "ntokens": int(part["target"].ne(PAD).sum())}
+        for part in parts
+    ]
+
+
 def network_input(
     documents: Sequence[Tensor], summaries: Sequence[Tensor] | None = None, mark: int = END
 ) -> dict[str, Tensor]:

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 
 from fairseq_cls.criterions.named_sums import SinkhornKDConfig, SinkhornKDCriterion
 from fairseq_cls.criterions.sum_of_terms import SumOfTermsCriterion
-from fairseq_cls.data.dataset import SummaryDataset, load_streams
+from fairseq_cls.data.dataset import SummaryDataset, in_parts, load_streams
 from fairseq_cls.data.folder import DataFolder
 from fairseq_cls.losses import sinkhorn_divergence
 from fairseq_cls.models.teacher_student import TeacherStudentModel
@@ -100,6 +100,17 @@ def test_the_loss_of_a_batch_is_the_formula_summed_over_single_rows(student, dat
     loss, sample_size, _ = criterion(student, dataset.collater(rows))
     assert_close(loss, expected)
     assert sample_size == sum(len(row["summary"]) for row in rows)
+
+
+@pytest.mark.parametrize(("most_rows", "sizes"), [(0, [1] * 5), (2, [2, 2, 1]), (9, [5])])
+def test_a_batch_in_parts_has_the_same_loss(most_rows, sizes, student, dataset, criterion):
+    batch = dataset.collater([dataset[index] for index in (3, 40, 7, 22, 9)])
+    parts = in_parts(batch, most_rows * batch["net_input"]["src_tokens"].size(1))
+    assert [part["nsentences"] for part in parts] == sizes
+    loss, sample_size, _ = criterion(student, batch)
+    losses, sample_sizes, _ = zip(*(criterion(student, part) for part in parts), strict=True)
+    assert_close(sum(losses), loss)
+    assert sum(sample_sizes) == sample_size
 
 
 def test_a_row_without_the_teachers_summary_gets_cross_entropy_only(student, dataset, criterion):
