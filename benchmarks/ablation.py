@@ -33,8 +33,13 @@ def up_to(parts: Sequence[str], taught: str | None, plan: Plan) -> Model:
             plan.pairs(target, target), start=latest, name="target-summaries", **_BRIEF
         )
         if "back-translation" in parts:
-            own = {"references": terms[:1], "generation": [Term("generation", latest)]}
-            teaching = own.get(str(taught)) or both_terms(plan, latest)
+            both = both_terms(plan, latest)
+            own = {
+                "references": terms[:1],
+                "generation": [Term("generation", latest)],
+                "both": both,
+            }
+            teaching = own.get(str(taught)) or [terms[0], *both]
             pseudo = plan.back_translated(unpaired=True)
             latest = plan.train(pseudo, teaching, start=latest, name="back-translation", **_BRIEF)
             if taught:
@@ -45,5 +50,5 @@ def up_to(parts: Sequence[str], taught: str | None, plan: Plan) -> Model:
 
 for count, part in enumerate(PARTS, 1):
     recipe(f"with-{part}")(partial(up_to, PARTS[:count], None))
-for teaching in ("references", "generation", "both"):
+for teaching in ("references", "generation", "both", "all"):
     recipe(f"taught-by-{teaching}")(partial(up_to, PARTS, teaching))

@@ -43,6 +43,8 @@ def combined(plan: Plan) -> Model:
 
     if target_teacher and (plan.is_zero_shot or plan.can_back_translate()):
         pseudo, taught = plan.back_translated(unpaired=True), both_terms(plan, target_teacher)
+        if settings.backbone:  # then a teacher's words alone teach less than the references do
+            taught = [*CROSS_ENTROPY, *taught]
         if not (pairs or translated):
             return plan.train(pseudo, taught, start=student.latest)
         student.prepare("back-translation", pseudo, 2, taught)
