@@ -65,8 +65,8 @@ def machine_from(args: Namespace) -> Machine:
     from fairseq_cls.inference.device import choose_device, threads_to_share
 
     has_gpu = bool(args.gpus) or choose_device().type != "cpu"
-    trains_here = not (has_gpu or args.slurm or args.precision)
-    has_bf16 = trains_here and has_fast_bf16(choose_device())
+    is_ours_to_choose = not (has_gpu or args.slurm or args.precision)  # a job's CPU is unknown
+    has_bf16 = is_ours_to_choose and has_fast_bf16(choose_device())
     return Machine.of(args.out) or Machine(has_gpu, threads_to_share(), has_bf16)
 
 

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from fairseq.data import BaseWrapperDataset, FairseqDataset
 from fairseq.data.data_utils import collate_tokens
 from fairseq.tasks.translation import load_langpair_dataset
+from fairseq.utils import apply_to_sample
 from torch import Tensor
 
 from fairseq_cls.data.codec import Codec, Truncation
@@ -136,15 +138,10 @@ class SummaryDataset(FairseqDataset):
 
 def in_parts(batch: dict[str, Any], most_pieces: int) -> list[dict[str, Any]]:
     """Runs of its rows whose documents, with their padding, keep within `most_pieces`."""
-
-    def rows_of(value: Any, rows: slice) -> Any:
-        if isinstance(value, dict):
-            return {name: rows_of(each, rows) for name, each in value.items()}
-        return value[rows] if isinstance(value, Tensor) else value
-
     count, width = batch["net_input"]["src_tokens"].shape
     size = max(most_pieces // width, 1)
-    parts = [rows_of(batch, slice(start, start + size)) for start in range(0, count, size)]
+    runs = (slice(start, start + size) for start in range(0, count, size))
+    parts = [apply_to_sample(itemgetter(rows), batch) for rows in runs]
     return [
         part | {"nsentences": len(part["id"]), "ntokens": int(part["target"].ne(PAD).sum())}
         for part in parts

@@ -37,7 +37,7 @@ def combined(plan: Plan) -> Model:
     student.learn_to_translate(summary_pairs)
     translated = plan.translated_summaries()
     target_teacher = None
-    if settings.preset.rereads_pairs or plan.unpaired_rows(target):
+    if _has_target_stage(plan):
         target_teacher = student.learn_to_summarize(target, "target-summaries")
     pairs = plan.pairs(source, target) if student.has_pairs else None
 
@@ -68,12 +68,10 @@ def _for_several_pairs(plan: Plan, pairs: Sequence[Plan], terms: Sequence[Term])
         return [plans[lang].pairs(lang, lang) for lang in having]
 
     translated = (each for each in pairs if each.has_parallel_text)
-    rereads = plan.settings.preset.rereads_pairs
-    targets = {each.target: each for each in pairs if rereads or each.unpaired_rows(each.target)}
+    sources = {each.source: each for each in pairs if _has_source_stage(each)}
+    targets = {each.target: each for each in pairs if _has_target_stage(each)}
     earlier = {
-        "source-summaries": within(
-            {each.source: each for each in pairs if _has_source_stage(each)}
-        ),
+        "source-summaries": within(sources),
         "translation": [each.sentence_pairs().beside(each.summary_pairs()) for each in translated],
         "target-summaries": within(targets),
     }
@@ -86,6 +84,10 @@ def _for_several_pairs(plan: Plan, pairs: Sequence[Plan], terms: Sequence[Term])
 
 def _has_source_stage(plan: Plan) -> bool:
     return plan.settings.preset.rereads_sources or bool(plan.unpaired_rows(plan.source))
+
+
+def _has_target_stage(plan: Plan) -> bool:
+    return plan.settings.preset.rereads_pairs or bool(plan.unpaired_rows(plan.target))
 
 
 def _pipeline(plan: Plan, summarizer: str, translator: str | None) -> Model:

@@ -49,8 +49,8 @@ def test_one_student_goes_through_every_kind_of_data(
     commands = run(*flags, "--dry-run").ok().out
     chain = ["source-summaries", "translation", "target-summaries", "back-translation", "combined"]
     assert re.findall(r"--start-from \.\./([a-z-]+)-model", commands) == chain[:-1]
-    assert re.search(r"cross_entropy=1.0 generation=\S+ attention=", commands)
-    assert "cross_entropy=1.0 r_drop=1.0 sinkhorn=1.0" in commands
+    taught = r"cross_entropy=1.0 generation=\S+ attention="
+    assert re.search(rf"(?s){taught}.*cross_entropy=1.0 r_drop=1.0 sinkhorn=1.0", commands)
     assert "metric nll_loss" in commands.rpartition("fairseq-train")[2]
     assert not (tmp_path / "steps").exists()
 
