@@ -10,14 +10,11 @@ from typing import Any
 from fairseq import trainer
 from fairseq.optim.amp_optimizer import AMPOptimizer
 
-from fairseq_cls.data.dataset import in_parts
 from fairseq_cls.errors import UserError, is_out_of_memory
 from fairseq_cls.hardware.precision import has_fast_bf16
 from fairseq_cls.patches import loop
 
 logger = logging.getLogger(__name__)
-
-_PIECES_AT_ONCE = 2048  # a model of base size keeps 1 MB for each, and a CPU gains nothing by more
 
 
 def install(our_task: type) -> None:
@@ -63,9 +60,8 @@ class Trainer(trainer.Trainer):
     def train_step(self, samples: Sequence[Any], raise_oom: bool = False) -> Any:
         # If a process's last batch is a stand-in, fairseq forgets the size of its real ones.
         samples = sorted(samples, key=bool)
-        if self.device.type == "cpu" and self.get_model().kind.is_complete:
-            split = (in_parts(each, _PIECES_AT_ONCE) if each else [each] for each in samples)
-            samples = [part for parts in split for part in parts]
+        if self.device.type == "cpu":
+            samples = [part for each in samples for part in self.task.parts_on_a_cpu(each)]
         with self._advice():
             try:
                 return super().train_step(samples, raise_oom)

@@ -21,6 +21,7 @@ from fairseq_cls.data.dataset import (
     SummaryDataset,
     TrainingText,
     Truncated,
+    in_parts,
     load_links,
     load_streams,
 )
@@ -42,6 +43,7 @@ from fairseq_cls.tasks.validation import log_rouge, rouge_sums
 
 TASK_NAME = "cross_lingual_summarization"
 _SAMPLED_ROWS = 1000
+_PIECES_AT_ONCE = 2048  # a model of base size keeps 1 MB for each, and a CPU gains nothing by more
 
 
 @dataclass
@@ -158,6 +160,11 @@ class SummarizationTask(FairseqTask):
         generator, target = super().build_generator(*args, **kwargs), self._codec("summary")
         enforce_rules(generator, target.separator, target.forbidden)
         return generator
+
+    def parts_on_a_cpu(self, sample: dict[str, Any]) -> list[dict[str, Any]]:
+        """The trainer sums their gradients. A stand-in for a batch is empty."""
+        is_split = sample and self._student.kind.is_complete
+        return in_parts(sample, _PIECES_AT_ONCE) if is_split else [sample]
 
     def train_step(
         self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any
