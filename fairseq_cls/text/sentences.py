@@ -14,6 +14,7 @@ from fairseq_cls.text.spans import Span
 _WINDOW, _LOOK_AHEAD = 2000, 500
 _WITHIN_A_NAME = regex.compile(r"(?<=[.!?])[!-~]")  # such as System.IO
 _LONE_FULL_STOP = regex.compile(r"(?<= \.) ")  # of tokenised text, where it always ends one
+_LOWER_CASE_WORD = regex.compile(r"\p{Ll}+(?=[ ,'’]|-\p{Ll})")  # not iPhone, or example.org
 
 
 def split_sentences(text: str, lang: str) -> list[str]:
@@ -31,6 +32,14 @@ def sentence_spans(text: str, lang: str) -> list[Span]:
         starts += [offset, *(offset + cut for cut in sorted(cuts) if cut > bullet)]
         offset += len(line) + 1
     return spans_between(text.replace("\n", " "), starts)
+
+
+def with_capital(summary: str, document: str) -> str:
+    """Unless a sentence of the document has none for that word either, as for npm."""
+    if not (word := _LOWER_CASE_WORD.match(summary)) or document.islower():
+        return summary
+    is_its_spelling = regex.search(rf"(?m)(?:^|[.!?] ){word[0]}\b", document)
+    return summary if is_its_spelling else word[0].capitalize() + summary[word.end() :]
 
 
 def _cuts(line: str, lang: str) -> Iterator[int]:

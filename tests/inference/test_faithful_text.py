@@ -107,6 +107,13 @@ def test_a_name_after_a_title_is_not_translated(t5):
     )
 
 
+def test_a_summary_begins_with_a_capital_where_its_model_writes_none(t5, records):
+    text = " ".join(row["doc_en"] for row in records[:3])
+    (own,) = Summarizer.load(t5 / "summarizer").summarize([text])
+    (summary,) = Summarizer.load(real(T5)).summarize([text], to="en")
+    assert own[0].islower() and summary[0].isupper()
+
+
 def assert_nothing_is_invented(model):
     late, *blank = Summarizer.load(model).summarize(["The ferry is late today.", "-", "n/a", "…"])
     assert blank == ["", "", ""]

@@ -24,6 +24,7 @@ from fairseq_cls.store.trained import TrainedModel
 from fairseq_cls.text.columns import doc_in
 from fairseq_cls.text.languages import same_language
 from fairseq_cls.text.length import Draft
+from fairseq_cls.text.sentences import with_capital
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,10 @@ _LONG_SENTENCE = 40  # pieces
 
 
 class Network:
-    def __init__(self, model: TrainedModel, device: torch.device, engine: str | None) -> None:
+    def __init__(
+        self, model: TrainedModel, device: torch.device, engine: str | None, is_stock: bool = False
+    ) -> None:
+        self._is_stock = is_stock
         self.decoding, (self.source, target) = model.decoding, model.text_codecs()
         self.languages: Languages | None = Languages(
             self.source.all_languages, target.all_languages
@@ -43,7 +47,8 @@ class Network:
 
     def drafter(self, reads: str, writes: str, request: Request) -> Drafter:
         decoder = self._decoder(self._target.in_language(writes).lang)
-        return _NetworkDrafter(decoder, self.source.in_language(reads), self.decoding, request)
+        kind = _StockDrafter if self._is_stock else _NetworkDrafter
+        return kind(decoder, self.source.in_language(reads), self.decoding, request)
 
 
 class Pretrained:
@@ -65,7 +70,7 @@ class Pretrained:
             model = replace(model, codecs=(replace(source, selects=True), target))
             if repeat := self._choice.longest_repeat:
                 model = replace(model, decoding=replace(model.decoding, no_repeat_ngram=repeat + 1))
-            self._networks[reads] = Network(model, *self._running)
+            self._networks[reads] = Network(model, *self._running, is_stock=True)
         return self._networks[reads].drafter(reads, writes, request)
 
     @cached_property
@@ -130,3 +135,11 @@ class _NetworkDrafter:
     def _draft(self, ids: Tensor, document: str) -> Draft:
         text = self._source.vocabulary.speller.restore(self._target.decode(ids), document)
         return Draft(text, is_cut=len(ids) > (self._decoding.max_length or 0))
+
+
+class _StockDrafter(_NetworkDrafter):
+    """Such a model may begin with words from within a sentence, which misleads a translator."""
+
+    def _draft(self, ids: Tensor, document: str) -> Draft:
+        text, is_cut = super()._draft(ids, document)
+        return Draft(with_capital(text, document), is_cut)
