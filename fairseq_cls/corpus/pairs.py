@@ -61,7 +61,10 @@ class SeveralPairs(Inputs):
                 f"{self.parallel_file} has no row with both languages of a pair. Give it a column "
                 f"for each language, named {', '.join(self.languages)}."
             )
-        return [each.read_now(zero_shot=zero_shot) for each in self.pairs]
+        for each in self.pairs:
+            logger.info("From %s to %s:", each.source_lang, each.target_lang)
+            each.read_now(zero_shot=zero_shot)
+        return self.pairs
 
     def without_held_out(self, rows: Rows) -> Rows:
         """Of rows of --train. What validates one pair must not reach the model through another."""
