@@ -86,7 +86,8 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
         }
         preset = replace(preset, **schedules)
     settings = replace(settings, preset=preset)
-    is_free = chooses and [each.name for each in recipes] == [COMBINED] and not preset.pipelines
+    usual = "pseudo-summary" if settings.taught_by else COMBINED
+    is_free = chooses and [each.name for each in recipes] == [usual] and not preset.pipelines
     if is_free and not machine.has_gpu and _suits_t5(inputs):
         own = replace(preset, fine_tuning_lr=_T5_LR, translation_updates=_T5_TRANSLATION_UPDATES)
         return replace(settings, backbone=_T5, preset=own, fallback=settings)
@@ -156,7 +157,7 @@ def _suits_t5(inputs: Inputs) -> bool:
     source, target = inputs.source_lang, inputs.target_lang
     knows_both = any(each.name == _T5 for each in translators(source, target, "cpu"))
     pairs = inputs.training_rows.having(doc_in(source), summary_in(target))
-    return knows_both and not isinstance(inputs, SeveralPairs) and len(pairs) > 0
+    return knows_both and not isinstance(inputs, SeveralPairs) and bool(pairs or inputs.is_taught)
 
 
 def _from_scratch(schedule: Schedule) -> Schedule:

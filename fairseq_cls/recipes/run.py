@@ -128,7 +128,7 @@ class Run:
             if not those_that_train(recipes, bool(settings.summarizer)):
                 break
             experiment = Experiment(Steps(self.folder), settings, inputs, self._open)
-            with _without_messages_of("stages", "models", "recipes"):
+            with _without_messages_of("stages", "models", "recipes", "inference"):
                 list(self._plan_variant(recipes, experiment, variant))
             self._backbones.clear()  # a later plan may take smaller ones
             assert experiment.budget

@@ -97,4 +97,6 @@ def _advice(result: Mapping[str, Any]) -> str:
         return f"more time, up to --minutes {minutes}, since its training was cut short"
     if result["zero_shot"]:
         return f"rows that have both {result['document']} and {result['summary']}"
+    if result.get("recipe") == "pseudo-summary":
+        return "a better model for --taught-by, or more summaries of your own to learn from"
     return f"more training rows than these {result['training_rows']:,}"

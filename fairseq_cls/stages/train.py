@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _TUNED_LAYERS_RATE = 0.2  # of the decoder's
 _MEASURED_ROWS, _BANS, _RARE = 1000, range(3, 17), 0.03
+_LONG_BAN = 8  # it lets a name come twice
 _ROWS_TO_TRUST_ROUGE = 500  # on fewer, its noise is larger than the gaps between checkpoints
 
 
@@ -86,7 +87,12 @@ def _search(experiment: Experiment, data: Data) -> dict[str, int]:
         return {}
     columns = (each.texts()[each.roles["summary"]] for each in (data, *data.more))
     texts = (text for each in columns for text in each[:: len(each) // _MEASURED_ROWS + 1])
-    rows = list(map(experiment.pretrained[1].split, texts))
+    if not (rows := list(map(experiment.pretrained[1].split, texts))):  # they are yet to be written
+        # A student of a teacher's search has no use for a beam of its own.
+        return {
+            "no_repeat_ngram": _LONG_BAN,
+            **({"beam": 1} if experiment.inputs.is_taught else {}),
+        }
     allowed = (n for n in _BANS if sum(repeats(row, n) for row in rows) <= _RARE * len(rows))
     return {"no_repeat_ngram": next(allowed, 0)}
 

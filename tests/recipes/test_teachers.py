@@ -109,6 +109,28 @@ def test_a_server_teaches_and_is_asked_nothing_twice(records, tmp_path, monkeypa
     assert len(Summarizer.load(tmp_path / "pseudo-summary/model").summarize(["北京"])) == 1
 
 
+def test_a_pretrained_student_searches_greedily_and_may_repeat_a_name(
+    models, records, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fairseq_cls.inference.job.open_sentence_encoder", lambda _: None)
+    train = write_jsonl(tmp_path / "rows.jsonl", [{"doc_zh": r["doc_zh"]} for r in records[:14]])
+    flags = ("--train", train, "--backbone", models.t5, "--keep-flagged", "--out", tmp_path)
+    with chat_server(lambda _: completion(records[0]["summary_en"])) as server:
+        cli("run", *LANGS, "--taught-by", server.url, *TOY, *flags, preset=None).ok()
+    search = json.loads((tmp_path / "pseudo-summary/model/config.json").read_bytes())["decoding"]
+    assert (search["beam"], search["no_repeat_ngram"]) == (1, 8)
+
+
+def test_t5_is_the_student_where_it_knows_both_languages(records, tmp_path, monkeypatch):
+    monkeypatch.setattr("fairseq_cls.recipes.auto._UPDATES_FOR_T5", 1)
+    t5, documents = real("google-t5/t5-small"), [{"doc_en": row["doc_en"]} for row in records]
+    train = "--train", write_jsonl(tmp_path / "rows.jsonl", documents), "--dry-run"
+    flags = ("--source-lang", "en", "--target-lang", "de", *train, "--out", tmp_path / "run")
+    outcome = cli("run", *flags, "--taught-by", "auto", preset=None).ok()
+    assert f"start from {t5}" in outcome.err
+    assert outcome.err.count("translates en to de") == 1
+
+
 def test_a_teacher_that_cannot_serve_is_refused_before_any_work(tmp_path):
     def run(*flags):
         return cli("run", *flags, *LANGS, "--train", rows, "--out", tmp_path / "run")

@@ -46,6 +46,7 @@ def test_a_model_is_judged_against_the_best_baseline(summaries, gain, outcome):
         ({"pretrained": False}, "--backbone"),
         ({"wanted_minutes": 300}, "--minutes 300"),
         ({"zero_shot": True}, "both doc_zh and summary_en"),
+        ({"recipe": "pseudo-summary"}, "a better model for --taught-by"),
         ({"training_rows": 0}, "--train"),
     ],
 )
