@@ -9,7 +9,7 @@ from fairseq_cls.corpus.inputs import Inputs
 from fairseq_cls.corpus.pairs import SeveralPairs
 from fairseq_cls.defaults import AUTO, SENTENCE_ENCODER
 from fairseq_cls.inference.auto import translators
-from fairseq_cls.recipes.choice import PIPELINES, those_that_train
+from fairseq_cls.recipes.choice import PIPELINES, TAUGHT, those_that_train
 from fairseq_cls.recipes.combined import COMBINED
 from fairseq_cls.recipes.pipelines import choose_pipelines
 from fairseq_cls.recipes.presets import PRESETS
@@ -86,7 +86,7 @@ def fit_to_corpus(settings: Settings, inputs: Inputs, recipes: Sequence[Recipe])
         }
         preset = replace(preset, **schedules)
     settings = replace(settings, preset=preset)
-    usual = "pseudo-summary" if settings.taught_by else COMBINED
+    usual = TAUGHT if settings.taught_by else COMBINED
     is_free = chooses and [each.name for each in recipes] == [usual] and not preset.pipelines
     if is_free and not machine.has_gpu and _suits_t5(inputs):
         own = replace(preset, fine_tuning_lr=_T5_LR, translation_updates=_T5_TRANSLATION_UPDATES)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from fairseq_cls.recipes.choice import TAUGHT
 from fairseq_cls.report.tables import percent
 from fairseq_cls.runs.results import is_cross_lingual
 from fairseq_cls.runs.sweeps import PAIR
@@ -97,6 +98,6 @@ def _advice(result: Mapping[str, Any]) -> str:
         return f"more time, up to --minutes {minutes}, since its training was cut short"
     if result["zero_shot"]:
         return f"rows that have both {result['document']} and {result['summary']}"
-    if result.get("recipe") == "pseudo-summary":
+    if result.get("recipe") == TAUGHT:
         return "a better model for --taught-by, or more summaries of your own to learn from"
     return f"more training rows than these {result['training_rows']:,}"

@@ -89,10 +89,8 @@ def _search(experiment: Experiment, data: Data) -> dict[str, int]:
     texts = (text for each in columns for text in each[:: len(each) // _MEASURED_ROWS + 1])
     if not (rows := list(map(experiment.pretrained[1].split, texts))):  # they are yet to be written
         # A student of a teacher's search has no use for a beam of its own.
-        return {
-            "no_repeat_ngram": _LONG_BAN,
-            **({"beam": 1} if experiment.inputs.is_taught else {}),
-        }
+        greedy = {"beam": 1} if experiment.inputs.is_taught else {}
+        return {"no_repeat_ngram": _LONG_BAN, **greedy}
     allowed = (n for n in _BANS if sum(repeats(row, n) for row in rows) <= _RARE * len(rows))
     return {"no_repeat_ngram": next(allowed, 0)}
 
